@@ -1,0 +1,1 @@
+"""A link-level simulator for federated (reinforcement) learning over a wireless uplink."""

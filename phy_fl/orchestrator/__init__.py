@@ -1,0 +1,1 @@
+"""Runs task x algorithm x link round by round, and spreads the runs over workers."""

@@ -1,0 +1,1 @@
+"""Every setting, with its unit, default and limits. Never imports TensorFlow."""

@@ -1,0 +1,63 @@
+"""How a setting is declared."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Section(BaseModel):
+    """A table of settings. Immutable; unknown keys, NaN and infinity are refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class About:
+    """What pydantic does not record of a setting."""
+
+    unit: str = ""
+    static: bool = False
+    when: Callable[[Any], bool] | None = None
+
+
+def setting(
+    default: Any,
+    description: str,
+    *,
+    unit: str = "",
+    static: bool = False,
+    when: Callable[[Any], bool] | None = None,
+    **limits: Any,
+) -> Any:
+    """Declare a setting, or a section of them.
+
+    Args:
+        default: The value when none is given.
+        description: One or two sentences for the reference and for error messages.
+        unit: Its unit, if it has one.
+        static: Floats, and tuples of them, reach compiled code as ``float32`` tensors, so that a
+            sweep compiles once. Set this where a float decides a shape or a branch.
+        when: Says, from the run's whole settings, whether this one has any effect.
+        limits: pydantic's ``ge``, ``gt``, ``le``, ``lt``, ``min_length`` and so on.
+    """
+    field = Field(default, description=description, **limits)
+    field.metadata.append(About(unit, static, when))
+    return field
+
+
+def about(section: type[BaseModel], name: str) -> About:
+    """What `setting` was told of one field."""
+    found = (item for item in section.model_fields[name].metadata if isinstance(item, About))
+    return next(found, About())
+
+
+def walk(section: Section, prefix: str = "") -> Iterator[tuple[str, Any, About]]:
+    """Every setting below `section`, as its dotted key, its value and its `About`."""
+    for name in type(section).model_fields:
+        value = getattr(section, name)
+        if isinstance(value, Section):
+            yield from walk(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value, about(type(section), name)

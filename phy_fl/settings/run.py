@@ -1,0 +1,53 @@
+"""All the settings of one run: one scheme at one point of a sweep."""
+
+from typing import Any
+
+from phy_fl.settings.algorithms import Admm, Delta, Lazy
+from phy_fl.settings.analog import Analog
+from phy_fl.settings.base import Section, setting
+from phy_fl.settings.digital import Digital
+from phy_fl.settings.learning import Learning
+from phy_fl.settings.radio import Fading, Radio
+from phy_fl.settings.task import Task
+
+
+def on_air(run: Any) -> bool:
+    return bool(run.algorithm != "local")
+
+
+def fades(run: Any) -> bool:
+    return on_air(run) and run.link != "ideal"
+
+
+class Budget(Section):
+    """A run ends at whichever limit it meets first."""
+
+    channel_uses: int = setting(216_000, "Most channel uses a run may spend.", ge=1, le=10**15)
+    rounds: int = setting(100_000, "Most rounds a run may take.", ge=1, le=10**7)
+
+
+class Evaluation(Section):
+    """How the global model is scored."""
+
+    episodes: int = setting(
+        10, "Episodes behind each reward, on training and on unseen landmarks.", ge=1, le=10_000
+    )
+    every: int = setting(1, "Rounds between evaluations.", unit="rounds", ge=1)
+
+
+class Settings(Section):
+    """Task x algorithm x link, and every number that they read."""
+
+    algorithm: str = setting("admm", "admm, gradient, lazy, delta or local.")
+    link: str = setting("analog", "analog, digital or ideal.", when=on_air)
+    task: Task = setting(Task(), "What is learned.")
+    learning: Learning = setting(Learning(), "How an agent learns.")
+    admm: Admm = setting(Admm(), "Consensus ADMM.", when=lambda run: run.algorithm == "admm")
+    lazy: Lazy = setting(Lazy(), "Lazy uploads.", when=lambda run: run.algorithm == "lazy")
+    delta: Delta = setting(Delta(), "Model changes.", when=lambda run: run.algorithm == "delta")
+    radio: Radio = setting(Radio(), "Band, power and downlink.", when=on_air)
+    fading: Fading = setting(Fading(), "The channel.", when=fades)
+    analog: Analog = setting(Analog(), "Analog uplink.", when=lambda run: run.link == "analog")
+    digital: Digital = setting(Digital(), "Digital uplink.", when=lambda run: run.link == "digital")
+    budget: Budget = setting(Budget(), "When a run ends.")
+    evaluation: Evaluation = setting(Evaluation(), "How the model is scored.")

@@ -1,0 +1,1 @@
+"""Environments, policies and gradient estimators. Knows nothing of radio or federation."""
