@@ -1,0 +1,1 @@
+"""From a TOML file, command-line text or Python dicts to validated settings, and back."""
