@@ -18,6 +18,8 @@ class Channel(NamedTuple):
     """All that transmitters and server may use."""
     changed: tf.Tensor
     """Whether the estimate is not the last round's."""
+    combiner: tf.Tensor | None = None
+    """The server's unit-norm beam, ``[antennas, subcarriers]``; None with one antenna."""
 
 
 def open_channel(
@@ -25,6 +27,6 @@ def open_channel(
 ) -> tuple[Channel, Ledger]:
     """The channel of a round, and the cost of learning it."""
     hold = settings.fading.coherence_rounds or 2**31 - 1
-    shape = [settings.task.agents, 1, settings.radio.subcarriers]
+    shape = [settings.task.agents, settings.radio.antennas, settings.radio.subcarriers]
     response = streams.complex_normal(streams.fold(key, round_index // hold), shape)
     return Channel(response, response, tf.equal(round_index % hold, 0)), charge()

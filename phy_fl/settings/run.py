@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from pydantic import model_validator
+
 from phy_fl.settings.algorithms import Admm, Delta, Lazy
-from phy_fl.settings.analog import Analog
+from phy_fl.settings.analog import Analog, Waveform
 from phy_fl.settings.base import Section, setting
 from phy_fl.settings.digital import Digital
 from phy_fl.settings.learning import Learning
-from phy_fl.settings.radio import Fading, Radio
+from phy_fl.settings.radio import Csi, Fading, Radio
+from phy_fl.settings.radio_checks import check_radio
 from phy_fl.settings.task import Task
 
 
@@ -47,7 +50,14 @@ class Settings(Section):
     delta: Delta = setting(Delta(), "Model changes.", when=lambda run: run.algorithm == "delta")
     radio: Radio = setting(Radio(), "Band, power and downlink.", when=on_air)
     fading: Fading = setting(Fading(), "The channel.", when=fades)
+    csi: Csi = setting(Csi(), "What is known of the channel.", when=fades)
     analog: Analog = setting(Analog(), "Analog uplink.", when=lambda run: run.link == "analog")
+    waveform: Waveform = setting(Waveform(), "OFDM in time.", when=lambda run: run.link == "analog")
     digital: Digital = setting(Digital(), "Digital uplink.", when=lambda run: run.link == "digital")
     budget: Budget = setting(Budget(), "When a run ends.")
     evaluation: Evaluation = setting(Evaluation(), "How the model is scored.")
+
+    @model_validator(mode="after")
+    def _radio_is_possible(self) -> "Settings":
+        check_radio(self)
+        return self

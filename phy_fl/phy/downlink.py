@@ -1,0 +1,38 @@
+"""The server's broadcast."""
+
+import tensorflow as tf
+
+from phy_fl.core import streams
+from phy_fl.phy import grid, precoding
+from phy_fl.phy.channel import Channel
+from phy_fl.phy.combining import combine
+from phy_fl.phy.layout import Layout
+from phy_fl.settings.radio import symbols_per_slot
+from phy_fl.settings.run import Settings
+
+
+def error_free(settings: Settings, model: tf.Tensor) -> tf.Tensor:
+    """The `model` itself for each agent, ``[agents, size]``."""
+    return tf.broadcast_to(model, [settings.task.agents, model.shape[0]])
+
+
+def broadcast(
+    settings: Settings, channel: Channel, model: tf.Tensor, key: streams.Key, reals: int = 1
+) -> tf.Tensor:
+    """Each agent's estimate of the `model`, ``[agents, size]``.
+
+    The analog downlink sends at unit mean power, a slot for each symbol, over the uplink's channel
+    and beam. An agent divides by its estimate of ``h``, so ``|h|^2`` times the result is the
+    term in (12) and (13). The noise is ``grid.receiver_noise`` of `key`, ``[agents, rows,
+    subcarriers]``. `reals` is that of the uplink, so that an element meets one ``h`` both ways.
+    """
+    if settings.radio.downlink == "error_free":
+        return error_free(settings, model)
+    layout = Layout(model.shape[0], settings.radio.subcarriers, reals)
+    shape = [settings.task.agents, layout.rows, layout.subcarriers]
+    noise = grid.receiver_noise(settings, key, shape, symbols_per_slot(settings))
+    amplitude = tf.sqrt(tf.reduce_sum(model**2) / layout.symbols)
+    response = combine(channel.combiner, channel.response)[:, None]
+    heard = response * layout.pack(model[None]) + grid.scaled(noise, amplitude)
+    equalizer = precoding.inverse(combine(channel.combiner, channel.estimate))[:, None]
+    return layout.unpack(heard * equalizer)

@@ -1,0 +1,52 @@
+"""Where the elements of a vector ride on the grid."""
+
+import math
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Element ``i`` is in symbol ``i // reals``; symbol ``j`` rides subcarrier ``j % subcarriers``.
+
+    Attributes:
+        size: Elements in the vector.
+        subcarriers: The width of a row.
+        reals: Elements in a symbol: its real part, and with 2 its imaginary part.
+    """
+
+    size: int
+    subcarriers: int
+    reals: int = 1
+
+    @property
+    def symbols(self) -> int:
+        return math.ceil(self.size / self.reals)
+
+    @property
+    def rows(self) -> int:
+        return math.ceil(self.symbols / self.subcarriers)
+
+    @property
+    def used_subcarriers(self) -> int:
+        return min(self.symbols, self.subcarriers)
+
+    def pack(self, values: tf.Tensor) -> tf.Tensor:
+        """Real ``[n, size]`` as complex ``[n, rows, subcarriers]``, filled up with zeros."""
+        spare = self.rows * self.subcarriers * self.reals - self.size
+        shape = [-1, self.rows, self.subcarriers, self.reals]
+        parts = tf.reshape(tf.pad(values, [[0, 0], [0, spare]]), shape)
+        return tf.complex(parts[..., 0], parts[..., 1] if self.reals == 2 else 0.0)
+
+    def unpack(self, symbols: tf.Tensor) -> tf.Tensor:
+        """The inverse of `pack`."""
+        parts = tf.stack([tf.math.real(symbols), tf.math.imag(symbols)][: self.reals], -1)
+        return tf.reshape(parts, [symbols.shape[0], -1])[:, : self.size]
+
+    def spread(self, by_subcarrier: tf.Tensor) -> tf.Tensor:
+        """For each element, the entry of its subcarrier: ``[n, subcarriers]`` to ``[n, size]``."""
+        count = by_subcarrier.shape[0]
+        shape = [count, self.rows, self.subcarriers, self.reals]
+        tiled = tf.broadcast_to(by_subcarrier[:, None, :, None], shape)
+        return tf.reshape(tiled, [count, -1])[:, : self.size]
