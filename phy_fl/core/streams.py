@@ -8,6 +8,7 @@ import math
 import zlib
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 Key = tf.Tensor
@@ -17,6 +18,11 @@ Key = tf.Tensor
 def root(seed: int | tf.Tensor) -> Key:
     """The key from which all of a run's draws descend."""
     return fold(tf.constant(0, tf.uint64), seed)
+
+
+def generator(seed: int, name: str) -> np.random.Generator:
+    """A named stream for what is drawn once a seed, outside compiled code."""
+    return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
 def fold(key: Key, *labels: str | int | tf.Tensor) -> Key:

@@ -1,34 +1,67 @@
 """Settings of the federated algorithms."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from phy_fl.settings.base import Section, setting
+
+
+def _two_phase(run: Any) -> bool:
+    return bool(run.admm.new_channel == "two_phase")
 
 
 class Admm(Section):
     """Consensus ADMM."""
 
     rho: float = setting(0.6, "The paper's rho: weight of the penalty.", gt=0, le=1e4)
-    new_channel: Literal["keep_dual", "two_phase", "two_phase_printed", "two_phase_fresh"] = (
-        setting(
-            "keep_dual",
-            "How to meet a new channel: keep conj(lambda) h, or run Algorithm 1's preliminary phase "
-            "with line 9 solved from the implied gradient, as printed, or from a fresh batch.",
-            when=lambda run: run.link not in ("digital", "ideal"),
-        )
+    new_channel: Literal["keep_dual", "two_phase"] = setting(
+        "keep_dual",
+        "How to meet a new channel: keep conj(lambda) h, or run Algorithm 1's preliminary phase.",
+        when=lambda run: run.link != "ideal",
+    )
+    line9: Literal["gradient", "printed"] = setting(
+        "gradient",
+        "Whether line 9 sets conj(lambda) h to minus the gradient, or solves all of (12).",
+        when=_two_phase,
+    )
+    line9_gradient: Literal["implied", "fresh"] = setting(
+        "implied",
+        "Line 9's gradient: what (12) implies after the last local solve, or a new batch's.",
+        when=_two_phase,
     )
 
 
 class Lazy(Section):
     """Lazily aggregated gradients."""
 
-    history: int = setting(10, "LAG's D: model steps that the rule looks back on.", ge=1, le=1000)
+    history: int = setting(
+        10,
+        "LAG's D: model steps that the rule looks back on, and most rounds between uploads.",
+        unit="rounds",
+        ge=1,
+        le=1000,
+    )
     allowance: float = setting(
-        1.0, "Variance allowance, as a multiple of the last upload's squared norm.", ge=0, le=1e4
+        25.0, "Squared change in a gradient that is put down to sampling noise.", ge=0, le=1e12
     )
 
 
 class Delta(Section):
-    """Averaging of model changes."""
+    """Local steps, then averaging."""
 
-    server_rate: float = setting(1.0, "Factor on the mean change at the server.", gt=0, le=100)
+    payload: Literal["change", "model", "sign"] = setting(
+        "change", "What an agent sends: its model's change, its model, or the change's signs."
+    )
+    server_rate: float = setting(
+        1.0, "Factor on the mean change, or on the majority's sign.", gt=0, le=100
+    )
+    server_momentum: float = setting(
+        0.0, "Share of its last step that the server adds.", ge=0, lt=1
+    )
+    coordinates: int | Literal["all"] = setting(
+        "all", "How many elements are sent in a round; all agents send the same ones."
+    )
+    error_feedback: bool = setting(
+        True,
+        "Whether an agent keeps the changes that it did not send, to send them later.",
+        when=lambda run: run.delta.coordinates != "all",
+    )

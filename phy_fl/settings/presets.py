@@ -13,7 +13,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "RL-LAPG": {"algorithm": "lazy", "link": "digital"},
     "eps-greedy": {"algorithm": "gradient", "link": "digital", "learning.estimator": "q_learning"},
     "local-only": {"algorithm": "local", "link": "ideal", "budget.rounds": 100},
-    "ideal": {"algorithm": "admm", "link": "ideal"},
+    "ideal": {"algorithm": "admm", "link": "ideal", "budget.rounds": 100},
     "D-RLADMM-nr": {"algorithm": "admm", "link": "digital", "digital.coding": "nr"},
 }
 

@@ -1,0 +1,65 @@
+"""Lazily aggregated gradients: the server reuses a gradient until it has changed enough.
+
+The rule is LAG's (Chen, Giannakis, Sun and Yin, 2018) for the mean gradient, with ``xi = 1 / D``.
+An agent uploads when
+
+    ``|g - g_last|^2 > xi / alpha^2 * (sum of the last D squared model steps) + allowance``,
+
+or when its last upload is D rounds old, so that no stale gradient pushes the model for ever.
+"""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from phy_fl.algorithms.descent import Descent
+from phy_fl.core.air import Air
+from phy_fl.core.protocols import Gradient
+from phy_fl.core.streams import Key
+from phy_fl.settings.run import Settings
+
+
+class State(NamedTuple):
+    shared: tf.Tensor
+    last_arrived: tf.Tensor
+    """The gradients that the server holds, ``[agents, d]``."""
+    age: tf.Tensor
+    """Rounds since each arrived, ``[agents]``."""
+    squared_steps: tf.Tensor
+    """The model's last D."""
+    memory: Any
+
+
+class LazyGradients:
+    """RL-LAPG. It needs a link that delivers each agent's vector."""
+
+    def __init__(self, settings: Settings):
+        self._lazy, self._agents = settings.lazy, settings.task.agents
+        self._rate, self._descent = settings.learning.rate, Descent(settings)
+
+    def init(self, model: tf.Tensor) -> State:
+        held = tf.zeros([self._agents, model.shape[0]])
+        overdue = tf.fill([self._agents], self._lazy.history)
+        return State(
+            model, held, overdue, tf.zeros([self._lazy.history]), self._descent.init(model)
+        )
+
+    def model(self, state: State) -> tf.Tensor:
+        return state.shared
+
+    def step(self, state: State, gradient: Gradient, air: Air, key: Key) -> State:
+        fresh = gradient(air.broadcast(state.shared), key)
+        novelty = tf.reduce_sum((fresh - state.last_arrived) ** 2, axis=1)
+        threshold = tf.reduce_mean(state.squared_steps) / self._rate**2 + self._lazy.allowance
+        got = air.upload(fresh, senders=(novelty > threshold) | (state.age >= self._lazy.history))
+        arrived = got.weights > 0
+        held = tf.where(arrived, got.each, state.last_arrived)
+        shared, memory = self._descent.step(state.shared, state.memory, tf.reduce_mean(held, 0))
+        squared_step = tf.reduce_sum((shared - state.shared) ** 2, keepdims=True)
+        return State(
+            shared,
+            held,
+            tf.where(tf.reduce_any(arrived, axis=1), 1, state.age + 1),
+            tf.concat([state.squared_steps[1:], squared_step], 0),
+            memory,
+        )

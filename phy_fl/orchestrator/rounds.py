@@ -1,0 +1,80 @@
+"""Takes one run on from its checkpoint, in compiled chunks."""
+
+import time
+from collections.abc import Callable, Hashable
+
+import numpy as np
+import tensorflow as tf
+
+from phy_fl.core.ledger import charge
+from phy_fl.core.protocols import Score
+from phy_fl.core.tracing import program
+from phy_fl.orchestrator import chunk, parts
+from phy_fl.orchestrator.chunk import Limits, Outcome, Position
+from phy_fl.orchestrator.progress import Progress, Status
+from phy_fl.settings.run import Settings
+
+_STATUS: dict[int, Status] = {
+    chunk.RUNNING: "running",
+    chunk.FINISHED: "finished",
+    chunk.DIVERGED: "diverged",
+}
+_programs: dict[Hashable, Callable[..., Outcome]] = {}
+
+
+def advance(
+    settings: Settings, seed: int, checkpoint: dict[str, np.ndarray] | None, seconds: float
+) -> Progress:
+    """Run until the budget ends, the run diverges or about `seconds` have passed.
+
+    At least one round is tried. Where a run is cut makes no difference to its bits.
+    """
+    deadline = time.monotonic() + seconds
+    key, numbers = program(settings)
+    if key not in _programs:
+        _programs[key] = chunk.compile_chunk(settings)
+    task, algorithm, _ = parts.build(settings)
+    model, world = task.draw(seed)
+    state = algorithm.init(tf.constant(model))
+    position = Position(tf.constant(0, tf.int64), charge(), tf.constant(np.nan, tf.float32), state)
+    if checkpoint is not None:
+        leaves = [checkpoint[f"leaf_{index}"] for index in range(len(tf.nest.flatten(position)))]
+        position = tf.nest.pack_sequence_as(position, leaves)
+    inputs = tf.nest.map_structure(tf.convert_to_tensor, (numbers, np.int64(seed), world, position))
+    *fixed, position = inputs
+
+    budget, stretches, rounds = settings.budget, [], 1
+    while True:
+        limits = Limits(budget.channel_uses, budget.rounds, settings.evaluation.every, rounds)
+        began = time.monotonic()
+        done = _programs[key](*fixed, position, Limits(*(tf.constant(n, tf.int64) for n in limits)))
+        position, status, count = done.position, _STATUS[int(done.status)], int(done.count)
+        stretches.append({name: column[:count] for name, column in _columns(*done.rows).items()})
+        now = time.monotonic()
+        if status != "running" or now >= deadline:
+            break
+        rounds = int(np.clip(rounds * (deadline - now) / (now - began), 1, chunk.MOST_ROUNDS))
+    if status == "diverged":
+        stretches.append(_columns(done.refused, Score(*np.full(3, np.nan, np.float32))))
+
+    rows = {name: np.concatenate([part[name] for part in stretches]) for name in stretches[0]}
+    if checkpoint is not None and checkpoint["reported"]:
+        fresh = rows["round"] > checkpoint["round"]
+        rows = {name: column[fresh] for name, column in rows.items()}
+    stored = {f"leaf_{index}": leaf for index, leaf in enumerate(tf.nest.flatten(position))} | {
+        "round": position.round,
+        "channel_uses": position.ledger.channel_uses,
+        "model": algorithm.model(position.state),
+        "reported": status != "running",
+    }
+    return Progress(status, {name: np.asarray(value) for name, value in stored.items()}, rows)
+
+
+def _columns(position: Position, score: Score) -> dict[str, np.ndarray]:
+    named = {
+        "round": position.round,
+        **position.ledger._asdict(),
+        **score._asdict(),
+        "aggregation_nmse": position.aggregation_nmse,
+    }
+    return {name: np.atleast_1d(column) for name, column in named.items()}

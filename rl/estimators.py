@@ -1,0 +1,85 @@
+"""Gradients from experience.
+
+Rewards are ``[agents, steps, episodes]``. Observations are ``[agents, features, samples]`` and
+discrete actions ``[agents, samples]``, where the samples are the steps and episodes flattened.
+"""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from rl import policies
+from rl.network import Network
+
+
+def advantages(rewards: tf.Tensor, discount: float, kind: str) -> tf.Tensor:
+    """What weighs each action's score in (26), shaped as `rewards`.
+
+    Swapping the two inner sums of (26) gives the action at step tau the weight ``sum over
+    t >= tau of gamma^t R_t``. That is ``raw``. ``leave_one_out`` takes from it the mean of the
+    other episodes at that step, which adds no bias; a lone episode has no others and stays raw.
+    ``standardized`` scales that to unit mean square for each agent.
+    """
+    _, steps, episodes = rewards.shape
+    decay = discount ** tf.range(steps, dtype=tf.float32)
+    weights = tf.cumsum(rewards * decay[:, None], axis=1, reverse=True)
+    if kind != "raw" and episodes > 1:
+        others = (tf.reduce_sum(weights, axis=2, keepdims=True) - weights) / (episodes - 1)
+        weights -= others
+    if kind == "standardized":
+        # The floor keeps rounding error from being scaled up when all episodes agree.
+        weights *= tf.math.rsqrt(tf.reduce_mean(weights**2, axis=[1, 2], keepdims=True) + 1e-4)
+    return weights
+
+
+def policy_gradient(
+    network: Network,
+    models: tf.Tensor,
+    observations: tf.Tensor,
+    score: Callable[[tf.Tensor], tf.Tensor],
+    weights: tf.Tensor,
+) -> tf.Tensor:
+    """Equation (26): each agent's gradient of its loss, ``[agents, d]``.
+
+    Args:
+        network: The policy's network.
+        models: ``[agents, d]``.
+        observations: What the agents saw.
+        score: From the network's outputs, the slope in them of ``log pi`` of the actions taken.
+        weights: The `advantages`.
+    """
+    agents, _, episodes = weights.shape
+    factor = tf.reshape(weights, [agents, 1, -1]) * (-1 / episodes)
+    return network.gradient(models, observations, lambda outputs: factor * score(outputs))
+
+
+def td_gradient(
+    network: Network,
+    models: tf.Tensor,
+    observations: tf.Tensor,
+    actions: tf.Tensor,
+    rewards: tf.Tensor,
+    discount: float,
+) -> tf.Tensor:
+    """Q-learning's semi-gradient of half the squared TD error, summed over steps as (26) is.
+
+    `observations` hold one step more than `actions`: the horizon cuts an episode short, so the
+    last step bootstraps too.
+    """
+    agents, _, episodes = rewards.shape
+
+    def slope(values: tf.Tensor) -> tf.Tensor:
+        taken = policies.one_hot(actions, values.shape[1])
+        target = (
+            tf.reshape(rewards, [agents, -1]) + discount * policies.largest(values)[:, episodes:]
+        )
+        error = taken * (values[..., :-episodes] - target[:, None]) / episodes
+        return tf.pad(error, [[0, 0], [0, 0], [0, episodes]])
+
+    return network.gradient(models, observations, slope)
+
+
+def clip(gradients: tf.Tensor, norm: float) -> tf.Tensor:
+    """Shorten each agent's gradient to at most `norm`; 0 leaves it alone."""
+    length = tf.sqrt(tf.reduce_sum(gradients**2, axis=1, keepdims=True))
+    return gradients * tf.where((norm > 0) & (length > norm), norm / length, 1.0)

@@ -1,0 +1,108 @@
+"""The paper's navigation task, (29)-(31).
+
+Cells and landmarks are whole numbers held as floats, ``[2, lanes]``. Lane ``n * episodes + m`` is
+agent n in episode m. Lanes past ``agents * episodes`` are padding, which no real lane depends on.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+ACTIONS = 9
+"""Action ``a`` moves by ``(a // 3 - 1, a % 3 - 1)``: the nine moves of (29)."""
+
+
+@dataclass(frozen=True)
+class Navigation:
+    """Agents on a square grid, each making for a landmark of its own.
+
+    Attributes:
+        agents: The paper's N.
+        grid_size: Cells along a side.
+        horizon: The paper's T.
+        neighbours: How many of its nearest others an agent sees. None: all, in cyclic order.
+        arrival_reward: The paper's eta.
+        collision_penalty: The paper's beta.
+    """
+
+    agents: int = 6
+    grid_size: int = 10
+    horizon: int = 60
+    neighbours: int | None = None
+    arrival_reward: float = 3.0
+    collision_penalty: float = 1.0
+
+    @property
+    def features(self) -> int:
+        """Numbers in an observation."""
+        return 2 * (self.agents if self.neighbours is None else 1 + self.neighbours)
+
+    def draw_landmarks(self, rng: np.random.Generator) -> np.ndarray:
+        """A distinct cell for each agent, ``[2, agents]``."""
+        index = rng.choice(self.grid_size**2, self.agents, replace=False)
+        return np.array(np.divmod(index, self.grid_size), np.float32)
+
+    def cells_from(self, uniforms: tf.Tensor) -> tf.Tensor:
+        """Uniformly drawn cells, from draws strictly between 0 and 1."""
+        return tf.floor(uniforms * self.grid_size)
+
+    def move(self, cells: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+        """Equation (30), clipped at the edge."""
+        row = tf.floor((actions + 0.5) * (1 / 3))
+        moves = tf.stack([row, actions - 3 * row]) - 1
+        return tf.clip_by_value(cells + moves, 0, self.grid_size - 1)
+
+    def observe(self, cells: tf.Tensor, landmarks: tf.Tensor, episodes: int) -> tf.Tensor:
+        """The landmark's offset in cells, then others' offsets in grids: ``[features, lanes]``."""
+        if self.neighbours is None:
+            ring, lanes = tf.concat([cells[:, : self.agents * episodes], cells], 1), cells.shape[1]
+            others = [ring[:, k * episodes : k * episodes + lanes] for k in range(1, self.agents)]
+        else:
+            others = self._nearest(cells, episodes, self.neighbours)
+        offsets = [(other - cells) * (1 / self.grid_size) for other in others]
+        return tf.concat([landmarks - cells, *offsets], 0)
+
+    def reward(
+        self, before: tf.Tensor, after: tf.Tensor, landmarks: tf.Tensor, episodes: int
+    ) -> tf.Tensor:
+        """Equation (31) for a step from `before` to `after`, ``[lanes]``. Takes no padding."""
+        remaining = _distance(after, landmarks)
+        index = tf.reshape(after[0] * self.grid_size + after[1], [self.agents, episodes])
+        sharing = tf.add_n([tf.cast(tf.equal(index, one), tf.float32) for one in tf.unstack(index)])
+        collided = tf.reshape(sharing, [-1]) > 1  # every agent shares a cell with itself
+        return (
+            _distance(before, landmarks)
+            - remaining
+            + self.arrival_reward * tf.cast(tf.equal(remaining, 0), tf.float32)
+            - self.collision_penalty * tf.cast(collided, tf.float32)
+        )
+
+    def best_return(self, starts: tf.Tensor, landmarks: tf.Tensor) -> tf.Tensor:
+        """The undiscounted return of a shortest path with no collision, ``[lanes]``."""
+        gap = tf.abs(landmarks - starts)
+        steps = tf.maximum(tf.maximum(gap[0], gap[1]), 1)
+        left = tf.maximum(gap - self.horizon, 0)
+        progress = _distance(starts, landmarks) - _distance(left, 0.0)
+        return progress + self.arrival_reward * tf.maximum(self.horizon + 1 - steps, 0)
+
+    def _nearest(self, cells: tf.Tensor, episodes: int, count: int) -> list[tf.Tensor]:
+        """The cells of each lane's nearest others, nearest first; ties go to the lower index."""
+        used = self.agents * episodes
+        x, y = tf.unstack(tf.cast(tf.reshape(cells[:, :used], [2, self.agents, -1]), tf.int32))
+        index = tf.range(self.agents)
+        # [other, agent, episode]: distance and index in one number, so that a minimum finds both.
+        rank = (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2
+        rank = rank * self.agents + index[:, None, None]
+        rank = tf.where(tf.equal(index[:, None], index)[..., None], -1, rank)
+        found, nearest = tf.fill([self.agents, episodes], -1), []
+        for _ in range(count):
+            found = tf.reduce_min(tf.where(rank > found, rank, tf.int32.max), axis=0)
+            lane = tf.reshape(found % self.agents * episodes + tf.range(episodes), [-1])
+            nearest.append(tf.gather(cells, tf.pad(lane, [[0, cells.shape[1] - used]]), axis=1))
+        return nearest
+
+
+def _distance(cells: tf.Tensor, landmarks: tf.Tensor | float) -> tf.Tensor:
+    offset = landmarks - cells
+    return tf.sqrt(offset[0] ** 2 + offset[1] ** 2)
