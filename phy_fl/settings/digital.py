@@ -1,12 +1,53 @@
 """Settings of the digital uplink."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from phy_fl.settings.base import Section, setting
+
+MCS_INDICES = range(3, 29)
+"""Of NR's MCS table 1. The first three need a code rate under 1/5, which Sionna does not build."""
+
+
+def adapts(run: Any) -> bool:
+    return bool(run.digital.coding != "shannon")
 
 
 class Digital(Section):
     """Orthogonal uploads."""
 
-    coding: Literal["shannon", "nr", "nr_bit_true"] = setting("shannon", "How bits are carried.")
-    bits: int = setting(32, "Bits for each model element.", unit="bits", ge=1, le=32)
+    coding: Literal["shannon", "nr", "nr_bit_true"] = setting(
+        "shannon",
+        "How bits are carried: at capacity; by 5G NR with block errors drawn from calibrated "
+        "curves; or by NR with every bit coded, sent and decoded.",
+    )
+    bits: int = setting(
+        32,
+        "Bits for each model element. Below 32, elements are rounded at random and without bias, "
+        "and a 32-bit scale is sent too.",
+        unit="bits",
+        ge=1,
+        le=32,
+    )
+    outage_rate: float = setting(
+        0.02,
+        "An agent gets the slots that its upload would take at this rate. If it has not finished "
+        "by then, it is in outage: charged, and left out of the round.",
+        unit="bits per resource element",
+        static=True,
+        ge=0.001,
+        le=10,
+    )
+    target_bler: float = setting(
+        0.1,
+        "An agent takes the fastest MCS whose predicted block error rate is at most this.",
+        ge=1e-6,
+        le=0.9,
+        when=adapts,
+    )
+    transmissions: int = setting(
+        4,
+        "HARQ transmissions of a block before the agent starts over at a lower MCS.",
+        ge=1,
+        le=32,
+        when=adapts,
+    )

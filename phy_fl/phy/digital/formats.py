@@ -1,0 +1,58 @@
+"""NR's transport blocks: what each MCS of table 1 (TS 38.214) carries in an allocation."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from phy_fl.phy.library import sionna_phy
+from phy_fl.settings.digital import MCS_INDICES
+
+
+class Format(NamedTuple):
+    """One transport block."""
+
+    mcs: int
+    elements: int
+    """Resource elements."""
+    order: int
+    """Bits in a QAM symbol."""
+    nominal_rate: float
+    bits: int
+    """Payload bits."""
+    code_blocks: int
+    code_block_bits: int
+    """Bits into the LDPC encoder for each code block, CRCs included."""
+
+    @property
+    def code_block_elements(self) -> float:
+        return self.elements / self.code_blocks
+
+    @property
+    def efficiency(self) -> float:
+        """The LDPC code's bits in a resource element: block sizes round it off the nominal."""
+        return self.code_block_bits / self.code_block_elements
+
+    @property
+    def usable(self) -> bool:
+        """Whether Sionna's LDPC encoder, which never repeats bits, can build it."""
+        size = self.code_block_bits
+        rate = size / (self.order * -(-self.elements // self.code_blocks))
+        if size <= 292 or (size <= 3824 and rate <= 0.67) or rate <= 0.25:  # base graph 2
+            return size <= 3840 and 1 / 5 <= rate <= 0.95
+        return 1 / 3 <= rate <= 0.95
+
+
+@functools.cache
+def formats(elements: int) -> dict[int, Format]:
+    """The block of every MCS in `elements` resource elements, usable or not, by MCS index."""
+    nr = sionna_phy().nr.utils
+    with tf.init_scope():
+        order, rate = nr.decode_mcs_index(list(MCS_INDICES))
+        bits, code_block_bits, code_blocks, *_ = nr.calculate_tb_size(
+            order, rate, num_coded_bits=order * elements, return_cw_length=False
+        )
+    columns = (np.array(x).tolist() for x in (order, rate, bits, code_blocks, code_block_bits))
+    rows = zip(MCS_INDICES, *columns, strict=True)
+    return {mcs: Format(mcs, elements, *rest) for mcs, *rest in rows}

@@ -1,0 +1,117 @@
+"""From the user's input to the points of a study. Never imports TensorFlow."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from phy_fl.config.errors import InputError
+from phy_fl.config.grid import Grid, Point, read_grid, require_effect
+from phy_fl.config.keys import nest, value_of
+from phy_fl.config.stored import stored, stored_settings, to_toml
+from phy_fl.config.text import Config, read_config
+from phy_fl.settings.study import StudySettings
+from phy_fl.studies.catalog import STUDIES, Entry
+
+MAX_VALUES = 10**8
+"""Most agents x elements in one trial."""
+
+_ALWAYS_READ = ("study.trials", "study.seed")
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A checked study. A point's ``swept`` begins with its scheme, if the study compares some."""
+
+    name: str
+    points: list[Point[StudySettings]]
+    values: np.ndarray | None
+    config: str
+    """TOML from which the study can be repeated."""
+
+
+def plan_study(
+    name: str,
+    config: Config,
+    settings: Mapping[str, Any] | None,
+    sweep: Mapping[str, Any] | None,
+    values: Any,
+) -> Plan:
+    """Check the input of `study`, and spread it into points."""
+    entry = STUDIES[name]
+    grid = read_grid(StudySettings, read_config(config), settings, sweep)
+    given = [*grid.fixed, *grid.sweep]
+    for key in given:
+        if not _reads(entry, key):
+            allowed = ", ".join((*entry.reads, *_ALWAYS_READ))
+            raise InputError(f"{key} has no effect on the study {name}. It reads: {allowed}.")
+    if values is not None:
+        if not entry.takes_values:
+            raise InputError(f"The study {name} sends no vectors, so it takes no values.")
+        values = _read_values(values)
+        grid = _fit_to(values, grid)
+    if not grid.sweep:
+        usual = {key: list(listed) for key, listed in entry.sweep.items() if key not in grid.fixed}
+        grid = dataclasses.replace(grid, sweep=usual)
+
+    compared = {key for scheme in entry.schemes.values() for key in scheme}
+    schemes = {} if compared.intersection(given) else entry.schemes
+    points = [
+        Point({"scheme": label} | point.swept, point.settings)
+        for label, scheme in schemes.items()
+        for point in grid.points(entry.defaults, scheme)
+    ] or grid.points(entry.defaults)
+    require_effect(given, [point.settings for point in points])
+    for point in points:
+        if point.settings.task.agents * point.settings.study.size > MAX_VALUES:
+            raise InputError(f"task.agents x study.size must be at most {MAX_VALUES:,}.")
+        if point.settings.link not in ("analog", "digital"):
+            raise InputError(f"link cannot be {point.settings.link!r}. Allowed: analog or digital.")
+
+    left_out = {*grid.sweep, *(compared if schemes else ())}
+    fixed = {
+        key: value
+        for point in points
+        for key, value in stored_settings(point.settings).items()
+        if _reads(entry, key) and key not in left_out
+    }
+    swept = {key: _swept_values(points, key) for key in grid.sweep}
+    return Plan(name, points, values, to_toml(nest(fixed) | {"sweep": swept}))
+
+
+def _swept_values(points: list[Point[StudySettings]], key: str) -> list[Any]:
+    return [stored(value) for value in dict.fromkeys(value_of(p.settings, key) for p in points)]
+
+
+def _reads(entry: Entry, key: str) -> bool:
+    if key in entry.ignores:
+        return False
+    return any(f"{key}.".startswith(f"{read}.") for read in (*entry.reads, *_ALWAYS_READ))
+
+
+def _read_values(values: Any) -> np.ndarray:
+    """An array, or the ``.npy`` file that holds one, as ``float32`` ``[agents, size]``."""
+    try:
+        is_file = isinstance(values, str | os.PathLike)
+        array = np.lib.format.open_memmap(values, "r") if is_file else np.asarray(values)
+    except (OSError, ValueError) as error:
+        raise InputError(f"values must be an array, or a .npy file of one: {error}") from None
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or not 0 < array.size <= MAX_VALUES:
+        raise InputError(
+            f"values has shape {array.shape} and type {array.dtype}. Allowed: real numbers, a row "
+            f"for each agent, at most {MAX_VALUES:,} in all."
+        )
+    # Their squares are summed in single precision.
+    if not (np.abs(array, dtype=float) <= 1e12).all():
+        raise InputError("values holds NaN, infinity or a magnitude above 1e12.")
+    return np.array(array, np.float32)
+
+
+def _fit_to(values: np.ndarray, grid: Grid[StudySettings]) -> Grid[StudySettings]:
+    shape = dict(zip(("task.agents", "study.size"), values.shape, strict=True))
+    for key, count in shape.items():
+        if key in grid.sweep or grid.fixed.get(key, count) != count:
+            raise InputError(f"values has shape {values.shape}, so {key} is {count}. Leave it out.")
+    return dataclasses.replace(grid, fixed=grid.fixed | shape)
