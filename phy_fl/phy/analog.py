@@ -8,10 +8,11 @@ import tensorflow as tf
 from phy_fl.core.ledger import Ledger, charge
 from phy_fl.core.protocols import Reception
 from phy_fl.core.streams import Key
-from phy_fl.phy import downlink, grid, medium, precoding
+from phy_fl.phy import downlink, grid, precoding, waveform
 from phy_fl.phy.channel import Channel, open_channel
 from phy_fl.phy.combining import combine
 from phy_fl.phy.layout import Layout
+from phy_fl.phy.library import sionna_phy
 from phy_fl.settings.radio import symbols_per_slot
 from phy_fl.settings.run import Settings
 
@@ -91,12 +92,11 @@ class AnalogLink:
     ) -> Reception:
         layout = self.layout(values.shape[1])
         sent = self.transmit(channel, values, offsets, senders)
-        # Combining is linear and of unit norm, so it may come before the sum and the noise.
-        response = combine(channel.combiner, channel.response)[:, None]
-        received = medium.superpose(sent.symbols, response) + self.noise(key, layout.size)
-        energy = self.repetitions * tf.reduce_sum(grid.power(sent.symbols))
+        received, energy = self._superpose(channel, sent.symbols, layout)
+        # The combiner has unit norm, so the noise after it is that of one antenna.
+        received += self.noise(key, layout.size)
         divisor = sent.arrival_scale * tf.reduce_sum(sent.weights, 0)
-        mean = layout.unpack(grid.scaled(received, tf.math.reciprocal_no_nan(divisor)))[0]
+        mean = layout.unpack(grid.scaled(received, tf.math.reciprocal_no_nan(divisor))[None])[0]
 
         anyone = tf.reduce_any(senders)
         heard = tf.reduce_any(sent.weights[:, : layout.used_subcarriers] > 0, 1)
@@ -116,3 +116,17 @@ class AnalogLink:
     def broadcast(self, channel: Channel, model: tf.Tensor, key: Key) -> tf.Tensor:
         reals = self.settings.analog.reals_per_symbol
         return downlink.broadcast(self.settings, channel, model, key, reals)
+
+    def _superpose(
+        self, channel: Channel, symbols: tf.Tensor, layout: Layout
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The combined sum without noise, ``[rows, subcarriers]``, and the energy sent."""
+        if channel.impulse is not None:
+            received, energy = waveform.send(
+                self.settings, channel.impulse, symbols, self.repetitions, layout.used_subcarriers
+            )
+            return combine(channel.combiner, tf.transpose(received, [1, 0, 2])), energy
+        # Combining first gives the same sum, at the cost of one antenna.
+        response = combine(channel.combiner, channel.response)[None, None, None, :, None, None]
+        received = sionna_phy().channel.ApplyOFDMChannel()(symbols[None, :, None], response)
+        return received[0, 0, 0], self.repetitions * tf.reduce_sum(grid.power(symbols))

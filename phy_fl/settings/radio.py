@@ -20,6 +20,11 @@ def has_pilots(run: Any) -> bool:
     return bool(run.csi.kind == "pilots")
 
 
+def interpolates(run: Any) -> bool:
+    """Whether the estimator draws on the correlation between subcarriers."""
+    return has_pilots(run) and has_taps(run) and run.csi.estimator == "lmmse"
+
+
 class Radio(Section):
     """The band, the power and the downlink."""
 
@@ -158,7 +163,7 @@ class Csi(Section):
         "Subcarriers from one of an agent's pilots to the next; as many agents share a symbol.",
         ge=1,
         le=64,
-        when=lambda run: has_pilots(run) and has_taps(run) and run.csi.estimator == "lmmse",
+        when=interpolates,
     )
 
 

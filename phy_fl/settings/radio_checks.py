@@ -4,6 +4,7 @@ from typing import Any
 
 from phy_fl.settings.base import walk
 from phy_fl.settings.radio import has_taps, slot_length, symbols_per_slot
+from phy_fl.settings.sampling import fft_size, prefix_length
 
 MAX_RESPONSES = 2**25
 """Most agents x antennas x subcarriers."""
@@ -49,6 +50,11 @@ def _check_waveform(run: Any) -> None:
         raise ValueError(
             f"waveform.enabled needs an impulse response, and fading.model = '{run.fading.model}' "
             "draws each subcarrier on its own: set it to one of tdl-a to tdl-e, or awgn"
+        )
+    if prefix_length(run) > fft_size(run):
+        raise ValueError(
+            f"radio.symbols_per_slot must be at least {slot_length(run) / 2:g} with "
+            "waveform.enabled, or the cyclic prefix is longer than its symbol"
         )
     spacing_hz = run.radio.spacing_hz
     for name, limit, meaning in (

@@ -1,0 +1,148 @@
+"""Pilots, and the channel estimate made from them.
+
+Agent ``n`` sends on every ``spacing``-th subcarrier from ``n % spacing``, in the OFDM symbols of
+group ``n // spacing``, so no two pilots share a resource element.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from phy_fl.core import streams
+from phy_fl.core.ledger import Ledger
+from phy_fl.phy import grid, multipath, waveform
+from phy_fl.phy.fading import Realization
+from phy_fl.settings.radio import has_taps, interpolates
+from phy_fl.settings.run import Settings
+
+
+def estimate(
+    settings: Settings, channel: Realization, key: streams.Key, when: tf.Tensor
+) -> tuple[tf.Tensor, Ledger]:
+    """An estimate of `channel` from pilots, and their cost, charged `when` true."""
+    agents, subcarriers = settings.task.agents, settings.radio.subcarriers
+    repetitions, spacing = settings.csi.pilot_symbols, _spacing(settings)
+    group, comb = np.divmod(np.arange(agents), spacing)
+    groups = int(group[-1]) + 1
+    own = np.arange(subcarriers) % spacing == comb[:, None]
+    # A chirp has a flat spectrum and, unlike a constant, no peak in time.
+    chirp = np.exp(1j * np.pi * np.arange(subcarriers) ** 2 / subcarriers).astype(np.complex64)
+    amplitude = tf.sqrt(_pilot_power(settings))[:, None, None]
+    pilots = grid.scaled((own * chirp)[:, None], amplitude)
+    if channel.impulse is None:
+        received = channel.response * pilots
+        energy = repetitions * tf.reduce_sum(grid.power(pilots))
+    else:
+        symbols = grid.scaled(pilots, tf.one_hot(group, groups)[:, :, None])
+        used = _pilots_each(settings)
+        by_group, energy = waveform.send(settings, channel.impulse, symbols, repetitions, used)
+        received = tf.gather(tf.transpose(by_group, [1, 0, 2]), group)
+    received += grid.receiver_noise(settings, key, list(received.shape), repetitions)
+    found = grid.scaled(received * chirp.conj(), 1 / amplitude)
+    if interpolates(settings):
+        found = _across_subcarriers(settings, found)
+    elif settings.csi.estimator == "lmmse":
+        found = grid.scaled(found, _signal_share(settings)[:, None, None])
+    elements = repetitions * int(own.sum())
+    return found, grid.burst_cost(settings, groups * repetitions, elements, energy, when)
+
+
+def estimate_statistics(
+    settings: Settings, age_s: tf.Tensor | float | None = None
+) -> tuple[tf.Tensor | float, tf.Tensor | float]:
+    """What a receiver that knows the channel's statistics can expect of its estimate.
+
+    Args:
+        settings: The run's settings.
+        age_s: The estimate's age; by default that in the round when it is made.
+
+    Returns:
+        ``shrink`` and ``residual``, each a scalar or ``[agents]``: the response is ``shrink``
+        times the estimate, plus an error of variance ``residual``.
+    """
+    csi = settings.csi
+    if csi.kind == "perfect":
+        return 1.0, 0.0
+    kept = 1.0
+    if has_taps(settings):
+        kept = multipath.correlation(settings, csi.delay_s if age_s is None else age_s)
+    gain = grid.path_gain(settings)
+    if csi.kind == "delayed":
+        return kept, gain * (1 - kept**2)
+    explained = _explained_share(settings) if interpolates(settings) else _signal_share(settings)
+    shrink = kept * explained if csi.estimator == "least_squares" else kept
+    return shrink, gain * tf.maximum(1 - kept**2 * explained, 0.0)
+
+
+def pilot_noise(settings: Settings) -> tf.Tensor:
+    """Each agent's least-squares error variance, ``[agents]``: noise over the pilot's energy."""
+    return grid.noise_variance(settings) / (_pilot_power(settings) * settings.csi.pilot_symbols)
+
+
+def _spacing(settings: Settings) -> int:
+    return settings.csi.pilot_spacing if interpolates(settings) else 1
+
+
+def _pilots_each(settings: Settings) -> int:
+    return math.ceil(settings.radio.subcarriers / _spacing(settings))
+
+
+def _pilot_power(settings: Settings) -> tf.Tensor:
+    return grid.power_budget(settings, _pilots_each(settings))
+
+
+def _signal_share(settings: Settings) -> tf.Tensor:
+    gain = grid.path_gain(settings)
+    return gain / (gain + pilot_noise(settings))
+
+
+class _Modes(NamedTuple):
+    """For each agent, the SVD of the map from unit-variance path gains to its pilots.
+
+    In these modes the LMMSE filter is one factor each, so no SNR needs a matrix inverse.
+    """
+
+    subcarriers: np.ndarray
+    """``[agents, pilots]``: where the pilots are. One past the band has no weight."""
+    from_pilots: np.ndarray
+    """``[agents, pilots, modes]``."""
+    strengths: np.ndarray
+    """``[agents, modes]``."""
+    to_paths: np.ndarray
+    """``[agents, modes, paths]``."""
+
+
+def _modes(settings: Settings) -> _Modes:
+    paths, spacing = multipath.profile(settings), _spacing(settings)
+    last = settings.radio.subcarriers - 1
+    where = np.arange(spacing)[:, None] + spacing * np.arange(_pilots_each(settings))
+    deviations = np.sqrt(paths.powers, dtype=np.float64)
+    seen = (deviations * paths.steering.T)[np.minimum(where, last)] * (where <= last)[..., None]
+    left, strengths, right = np.linalg.svd(seen, full_matrices=False)
+    comb = np.arange(settings.task.agents) % spacing
+    return _Modes(
+        np.minimum(where, last)[comb],
+        left.conj().astype(np.complex64)[comb],
+        strengths.astype(np.float32)[comb],
+        (right.conj() * deviations).astype(np.complex64)[comb],
+    )
+
+
+def _mode_factors(settings: Settings, modes: _Modes) -> tf.Tensor:
+    noise = (pilot_noise(settings) / grid.path_gain(settings))[:, None]
+    return modes.strengths / (noise + modes.strengths**2)
+
+
+def _across_subcarriers(settings: Settings, least_squares: tf.Tensor) -> tf.Tensor:
+    modes = _modes(settings)
+    at_pilots = tf.gather(least_squares, modes.subcarriers, axis=2, batch_dims=1)
+    filtered = grid.scaled(at_pilots @ modes.from_pilots, _mode_factors(settings, modes)[:, None])
+    return multipath.frequency_response(settings, filtered @ modes.to_paths)
+
+
+def _explained_share(settings: Settings) -> tf.Tensor:
+    modes, steering = _modes(settings), multipath.profile(settings).steering
+    in_band = np.mean(np.abs(modes.to_paths @ steering) ** 2, -1)
+    return tf.reduce_sum(_mode_factors(settings, modes) * modes.strengths * in_band, -1)
