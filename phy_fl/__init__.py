@@ -1,1 +1,41 @@
 """A link-level simulator for federated (reinforcement) learning over a wireless uplink."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from phy_fl.api import plot_paths as plot_paths
+    from phy_fl.api import run as run
+    from phy_fl.config.errors import InputError as InputError
+    from phy_fl.config.errors import RunError as RunError
+    from phy_fl.orchestrator.pools import stop_workers as stop_workers
+    from phy_fl.results.results import Results as Results
+    from phy_fl.results.results import load as load
+    from phy_fl.results.results import plot as plot
+    from phy_fl.results.style import save_figure as save_figure
+    from phy_fl.studies import study as study
+
+# Each name is imported on first use, so that the command line answers at once.
+_HOMES = {
+    "run": "api",
+    "study": "studies",
+    "load": "results.results",
+    "plot": "results.results",
+    "plot_paths": "api",
+    "save_figure": "results.style",
+    "stop_workers": "orchestrator.pools",
+    "Results": "results.results",
+    "InputError": "config.errors",
+    "RunError": "config.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'phy_fl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"phy_fl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""Dotted keys to validated settings of any `Section` class, with errors that say what is allowed."""
+"""Dotted keys to validated settings of any `Section` class, or errors saying what is allowed."""
 
 import functools
 import typing

@@ -96,7 +96,7 @@ def _toml_value(text: str) -> Any:
 def parse_seeds(seeds: Seeds) -> tuple[int, ...]:
     """Sorted seeds from ``"0:8"`` (half-open), ``"1,5,9"``, one number, or any iterable of them."""
     problem = InputError(
-        f"seeds is {seeds!r:.80}. Allowed: A:B (from A up to but not B), one number, or a list such "
+        f"seeds is {seeds!r:.80}. Allowed: A:B (from A up to B - 1), one number, or a list such "
         f"as 1,5,9; at most {MAX_SEEDS:,} different whole numbers from 0 to {LARGEST_SEED}."
     )
     found = []

@@ -1,0 +1,45 @@
+"""Refuses a budget that surely cannot pay for one round."""
+
+import itertools
+import math
+
+from phy_fl.config.errors import InputError
+from phy_fl.settings.radio import symbols_per_slot
+from phy_fl.settings.run import Settings
+
+_MOVES = 9
+
+
+def require_one_round(settings: Settings, name: str) -> None:
+    least = least_slots(settings) * settings.radio.subcarriers
+    if settings.budget.channel_uses < least:
+        raise InputError(
+            f"budget.channel_uses is {settings.budget.channel_uses:,}, less than one round of "
+            f"{name}. Allowed: at least {least:,}."
+        )
+
+
+def least_slots(settings: Settings) -> int:
+    """A lower bound on the slots of a first round. A digital upload's depend on the channel."""
+    if settings.link not in ("analog", "digital") or settings.algorithm == "local":
+        return 0
+    uploads = 2 if settings.algorithm == "admm" and settings.admm.new_channel == "two_phase" else 1
+    if settings.link == "digital":
+        return uploads
+    analog, slot = settings.analog, symbols_per_slot(settings)
+    rows = math.ceil(_least_sent(settings) / (analog.reals_per_symbol * settings.radio.subcarriers))
+    repetitions = slot if analog.repetitions == "slot" else analog.repetitions
+    return uploads * math.ceil(rows * repetitions / slot)
+
+
+def _least_sent(settings: Settings) -> int:
+    """The model's size where the settings alone tell it, less what the algorithm holds back."""
+    task, size = settings.task, 1
+    if task.kind == "least_squares":
+        size = task.features
+    elif task.kind == "navigation":
+        seen = task.agents if task.neighbours == "all" else min(task.agents, task.neighbours + 1)
+        size = sum(a * b for a, b in itertools.pairwise([2 * seen, *task.hidden, _MOVES]))
+    if settings.algorithm == "delta" and settings.delta.coordinates != "all":
+        return min(size, settings.delta.coordinates)
+    return size if settings.algorithm in ("admm", "gradient", "delta") else 1
