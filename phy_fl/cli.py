@@ -133,7 +133,7 @@ def plot(
         return
     import phy_fl
 
-    for path in phy_fl.plot(folder, x, y or "reward_normalized"):
+    for path in phy_fl.plot(folder, x, y):
         typer.echo(path)
 
 

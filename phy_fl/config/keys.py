@@ -28,7 +28,7 @@ _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: 
 @functools.cache
 def fields(section: type[Section]) -> dict[str, FieldInfo]:
     """Every setting below `section`, by its dotted key."""
-    found = {}
+    found: dict[str, FieldInfo] = {}
     for name, field in section.model_fields.items():
         if isinstance(field.default, Section):
             found |= {f"{name}.{key}": leaf for key, leaf in fields(type(field.default)).items()}
@@ -153,7 +153,7 @@ def _options(annotation: Any) -> list[Any]:
 
 
 def _kind(annotation: Any) -> str:
-    words = []
+    words: list[str] = []
     for option in _options(annotation):
         if typing.get_origin(option) is Literal:
             words += map(str, typing.get_args(option))

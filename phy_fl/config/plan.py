@@ -10,11 +10,18 @@ from phy_fl.config.budget import require_one_round
 from phy_fl.config.errors import InputError
 from phy_fl.config.grid import Grid, describe, read_grid, require_effect
 from phy_fl.config.keys import build, flatten, in_effect, nest, value_of
-from phy_fl.config.schemes import DEFINING, Scheme, Schemes, check_name, choose, define
+from phy_fl.config.schemes import (
+    DEFINING,
+    Scheme,
+    Schemes,
+    check_name,
+    choose,
+    default_schemes,
+    define,
+)
 from phy_fl.config.stored import stored, stored_settings
 from phy_fl.config.text import Config, Seeds, parse_seeds, read_config
 from phy_fl.settings.base import walk
-from phy_fl.settings.presets import PAPER_SCHEMES
 from phy_fl.settings.run import Settings
 
 log = logging.getLogger(__name__)
@@ -69,15 +76,15 @@ def make_plan(
     file_schemes = document.pop("schemes", list(defined) or None)
     if isinstance(schemes, Mapping):
         defined |= define(schemes)
-    names = next(given for given in (schemes, file_schemes, PAPER_SCHEMES) if given is not None)
-    chosen = choose(names, defined)
-
     grid = read_grid(Settings, document, settings, sweep)
+    names = file_schemes if schemes is None else schemes
+    chosen = default_schemes(grid) if names is None else choose(names, defined)
     runs = len(chosen) * len(chosen_seeds) * math.prod(map(len, grid.sweep.values()))
     if runs > MAX_RUNS:
         raise InputError(f"schemes x sweep x seeds is {runs:,} runs. Allowed: {MAX_RUNS:,}.")
 
-    resolved, variants = [], []
+    resolved: _Resolved = []
+    variants = []
     for scheme in chosen:
         check_name(scheme, grid)
         try:

@@ -9,7 +9,7 @@ from phy_fl.config.errors import InputError, unknown
 from phy_fl.config.grid import Grid, describe
 from phy_fl.config.keys import flatten
 from phy_fl.config.text import normal, unique
-from phy_fl.settings.presets import PRESETS
+from phy_fl.settings.presets import PAPER_SCHEMES, PRESETS
 from phy_fl.settings.run import Settings
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,14 @@ def choose(names: Any, defined: Mapping[str, Scheme]) -> list[Scheme]:
                 raise unknown("scheme", part, labels)
             chosen.append(scheme)
     return list(unique((scheme.label, scheme) for scheme in chosen).values())
+
+
+def default_schemes(grid: Grid[Settings]) -> list[Scheme]:
+    """The paper's; or one called ``custom``, if the user names an algorithm or a link."""
+    unnamed = [key for key in DEFINING if key not in grid.fixed and key not in grid.sweep]
+    if len(unnamed) == len(DEFINING):
+        return choose(PAPER_SCHEMES, {})
+    return [Scheme("custom", None, {key: getattr(Settings(), key) for key in unnamed}, wide=False)]
 
 
 def check_name(scheme: Scheme, grid: Grid[Settings]) -> None:

@@ -86,7 +86,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     old_sweep, new_sweep = old.get("sweep", {}), new.get("sweep", {})
     if list(old_sweep.items()) != list(new_sweep.items()):
         return [f"the sweep is {new_sweep or 'none'}, but was {old_sweep or 'none'}"]
-    found = {}
+    found: dict[str, str] = {}
     for label in new["schemes"]:
         before, after = _settings(old, label), _settings(new, label)
         for key in [*after, *before]:

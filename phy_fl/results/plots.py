@@ -84,7 +84,7 @@ def draw_paths(cells: np.ndarray, landmarks: np.ndarray, grid_size: int, title: 
     agents = len(landmarks)
     # Agents that share a cell are drawn a little apart.
     for agent, shift in enumerate(np.linspace(-0.15, 0.15, agents)):
-        style = line_style(agent) | {"markersize": 6, "markevery": [0]}
+        style: dict[str, Any] = line_style(agent) | {"markersize": 6, "markevery": [0]}
         axes.plot(*(cells[:, agent] + shift).T, label=f"Agent {agent + 1}", **style)
         axes.plot(*(landmarks[agent] + shift), "*", color=style["color"], markersize=11)
     limits = (-0.5, grid_size - 0.5)
@@ -132,13 +132,13 @@ def _steps(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: in
     style = line_style(index)
     if line[x].max() == 0 and x != "round":
         # It has no place on this axis, so its last reward is drawn as a level to compare with.
-        level = style | {"marker": "", "linewidth": 0.9}
+        level: dict[str, Any] = style | {"marker": "", "linewidth": 0.9}
         axes.axhline(line[y].iloc[-1], label=f"{label} (no cost)", **level)
         return
-    axes.step(line[x], line[y], where="post", label=label, **style | {"marker": ""})
+    marked = _marked(line[x].to_numpy(), index)
+    axes.step(line[x], line[y], where="post", label=label, markevery=marked, **style)
     band = (line[x], line[f"{y}_low"], line[f"{y}_high"])
     axes.fill_between(*band, step="post", color=style["color"], alpha=0.15, linewidth=0)
-    axes.lines[-1].set(marker=style["marker"], markevery=_marked(line[x].to_numpy(), index))
 
 
 def _marked(costs: np.ndarray, index: int) -> list[int]:

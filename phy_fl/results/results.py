@@ -70,6 +70,11 @@ class Results:
         """The swept keys, each a column of the tables."""
         return [name for name in self.rounds.columns if name in fields(Settings)]
 
+    @property
+    def main_reward(self) -> str:
+        """``reward_normalized``, or ``reward`` for a task that has no scale to normalise by."""
+        return REWARDS[0] if self.rounds[REWARDS[0]].notna().any() else "reward"
+
     def summary(
         self, target: float = TARGET, within: Mapping[str, float] | None = None
     ) -> pd.DataFrame:
@@ -87,9 +92,9 @@ class Results:
         found = statistics.variants(rounds, self.swept)
         return pd.DataFrame([label | statistics.summarise(runs, target) for label, runs in found])
 
-    def curves(self, x: str = "channel_uses", y: str = "reward_normalized") -> pd.DataFrame:
+    def curves(self, x: str = "channel_uses", y: str | None = None) -> pd.DataFrame:
         """The interquartile mean of reward `y`, and its 95% interval, along the cost `x`."""
-        x, y = _chosen("cost", x, COSTS), _chosen("reward", y, REWARDS)
+        x, y = _chosen("cost", x, COSTS), _chosen("reward", y or self.main_reward, REWARDS)
         curves = [
             statistics.curve(runs, x, y).assign(**label)
             for label, runs in statistics.variants(self.rounds, self.swept)
@@ -97,12 +102,12 @@ class Results:
         columns = ["scheme", *self.swept, x, y, f"{y}_low", f"{y}_high"]
         return pd.concat(curves, ignore_index=True)[columns]
 
-    def plot(self, x: str = "channel_uses", y: str = "reward_normalized") -> Figure:
+    def plot(self, x: str = "channel_uses", y: str | None = None) -> Figure:
         """Draw a reward against a cost; or a column of the summary against a swept key.
 
         Against a swept key, a reward stands for its final value.
         """
-        x = _chosen("axis", x, [*COSTS, *self.swept])
+        x, y = _chosen("axis", x, [*COSTS, *self.swept]), y or self.main_reward
         if x in COSTS:
             return plots.draw_curves(self.curves(x, y), self.swept, x, y)
         summary = self.summary()
@@ -151,10 +156,10 @@ class Results:
                 np.savez(file, allow_pickle=False, names=list(self.models), **arrays)
         write_table(folder / "rounds.csv", self.rounds)
         write_table(folder / "summary.csv", self.summary())
-        _save_plots(self, folder, None, REWARDS[0])
+        _save_plots(self, folder, None, None)
 
     def __repr__(self) -> str:
-        return closing_table(self.summary(), self.swept)
+        return closing_table(self.summary(), self.swept, self.main_reward)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
@@ -179,14 +184,14 @@ def load(folder: str | os.PathLike[str]) -> Results:
     except ValueError as error:
         raise InputError(f"{path} is not as phy-fl wrote it: {error}.") from None
     if "diverged" not in rounds:
-        rounds["diverged"] = rounds["reward_normalized"].isna()
+        rounds["diverged"] = rounds["reward"].isna()
     return Results(
         rounds, read_config(config) if config.exists() else {}, path.with_name("models.npz")
     )
 
 
 def plot(
-    folder: str | os.PathLike[str], x: str | Sequence[str] | None = None, y: str = REWARDS[0]
+    folder: str | os.PathLike[str], x: str | Sequence[str] | None = None, y: str | None = None
 ) -> list[Path]:
     """Draw a folder's results into it, a PNG and a PDF for each `x`, and give their paths.
 
@@ -195,7 +200,10 @@ def plot(
     return _save_plots(load(folder), Path(folder), [x] if isinstance(x, str) else x, y)
 
 
-def _save_plots(results: Results, folder: Path, axes: Sequence[str] | None, y: str) -> list[Path]:
+def _save_plots(
+    results: Results, folder: Path, axes: Sequence[str] | None, y: str | None
+) -> list[Path]:
+    y = y or results.main_reward
     cost = "channel_uses" if results.rounds["channel_uses"].any() else "round"
     default = [cost, *results.swept] if y in REWARDS or not results.swept else results.swept
     return [

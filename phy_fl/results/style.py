@@ -69,7 +69,7 @@ def plain(text: str) -> str:
 
 def add_legend(figure: Figure) -> None:
     """One legend for all panels, below them, where it hides no data."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
@@ -79,8 +79,8 @@ def add_legend(figure: Figure) -> None:
     columns = max(1, int(width_in / (0.5 + 0.058 * max(map(len, entries)))))
     with matplotlib.rc_context(_RC):
         figure.legend(
-            entries.values(),
-            entries.keys(),
+            list(entries.values()),
+            list(entries),
             loc="outside lower center",
             ncols=columns,
             frameon=False,

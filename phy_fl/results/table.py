@@ -9,17 +9,20 @@ import pandas as pd
 MAX_ROWS = 60
 
 
-def closing_table(summary: pd.DataFrame, swept: Sequence[str]) -> str:
+def closing_table(summary: pd.DataFrame, swept: Sequence[str], reward: str) -> str:
     """For each scheme: final reward, cost to reach the target, and the seeds that reached it."""
     target = summary["target"].iloc[0]
     rows: list[Any] = summary.head(MAX_ROWS).to_dict("records")
     columns = {
         "Scheme": [row["scheme"] for row in rows],
         **{key: [str(row[key]) for row in rows] for key in swept},
-        "Final reward": [_estimate(row, "final_reward_normalized", ".2f") for row in rows],
-        f"Channel uses to {target:g}": [_cost(row) for row in rows],
-        "Reached": [f"{row['reached']}/{row['seeds']}" for row in rows],
+        "Final reward": [_estimate(row, f"final_{reward}", ".2f") for row in rows],
     }
+    if reward == "reward_normalized":
+        columns[f"Channel uses to {target:g}"] = [_cost(row) for row in rows]
+        columns["Reached"] = [f"{row['reached']}/{row['seeds']}" for row in rows]
+    else:
+        columns["Channel uses"] = [f"{row['final_channel_uses']:,.0f}" for row in rows]
     if summary["diverged"].any():
         columns["Diverged"] = [f"{row['diverged']}/{row['seeds']}" for row in rows]
     padded = [
