@@ -26,6 +26,8 @@ class Channel(NamedTuple):
     """The server's unit-norm beam, ``[antennas, subcarriers]``; None with one antenna."""
     impulse: Impulse | None = None
     """What the data meet in time; None unless the waveform is on."""
+    downlink_estimate: tf.Tensor | None = None
+    """Where the estimate holds the uplink waveform's faults, one that does not."""
 
 
 def open_channel(
@@ -39,7 +41,7 @@ def open_channel(
     now = fading.realize(settings, key, round_index)
     measured = fading.last_change(settings, round_index, 1 if csi.kind == "perfect" else csi.every)
     changed = tf.equal(round_index, measured)
-    estimate, age_s, cost = now.response, 0.0, charge()
+    estimate, downlink_estimate, age_s, cost = now.response, None, 0.0, charge()
     if csi.kind != "perfect":
         then = fading.realize(settings, key, measured, csi.delay_s)
         estimate = then.response
@@ -48,5 +50,11 @@ def open_channel(
         if csi.kind == "pilots":
             pilot_key = streams.fold(key, "pilots", measured)
             estimate, cost = estimation.estimate(settings, then, pilot_key, changed)
+            if then.impulse is not None:
+                faultless = then._replace(impulse=None)
+                downlink_estimate, _ = estimation.estimate(settings, faultless, pilot_key, changed)
     combiner = combining.common_beam(estimate) if settings.radio.antennas > 1 else None
-    return Channel(now.response, estimate, changed, age_s, combiner, now.impulse), cost
+    channel = Channel(
+        now.response, estimate, changed, age_s, combiner, now.impulse, downlink_estimate
+    )
+    return channel, cost

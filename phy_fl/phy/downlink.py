@@ -34,5 +34,6 @@ def broadcast(
     amplitude = tf.sqrt(tf.reduce_sum(model**2) / layout.symbols)
     response = combine(channel.combiner, channel.response)[:, None]
     heard = response * layout.pack(model[None]) + grid.scaled(noise, amplitude)
-    equalizer = precoding.inverse(combine(channel.combiner, channel.estimate))[:, None]
+    estimate = channel.estimate if channel.downlink_estimate is None else channel.downlink_estimate
+    equalizer = precoding.inverse(combine(channel.combiner, estimate))[:, None]
     return layout.unpack(heard * equalizer)

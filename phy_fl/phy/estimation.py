@@ -44,7 +44,7 @@ def estimate(
     if interpolates(settings):
         found = _across_subcarriers(settings, found)
     elif settings.csi.estimator == "lmmse":
-        found = grid.scaled(found, _signal_share(settings)[:, None, None])
+        found = grid.scaled(found, explained_share(settings)[:, None, None])
     elements = repetitions * int(own.sum())
     return found, grid.burst_cost(settings, groups * repetitions, elements, energy, when)
 
@@ -71,7 +71,7 @@ def estimate_statistics(
     gain = grid.path_gain(settings)
     if csi.kind == "delayed":
         return kept, gain * (1 - kept**2)
-    explained = _explained_share(settings) if interpolates(settings) else _signal_share(settings)
+    explained = explained_share(settings)
     shrink = kept * explained if csi.estimator == "least_squares" else kept
     return shrink, gain * tf.maximum(1 - kept**2 * explained, 0.0)
 
@@ -79,6 +79,16 @@ def estimate_statistics(
 def pilot_noise(settings: Settings) -> tf.Tensor:
     """Each agent's least-squares error variance, ``[agents]``: noise over the pilot's energy."""
     return grid.noise_variance(settings) / (_pilot_power(settings) * settings.csi.pilot_symbols)
+
+
+def explained_share(settings: Settings) -> tf.Tensor:
+    """The share of each agent's channel power that an LMMSE estimate holds, ``[agents]``."""
+    if not interpolates(settings):
+        gain = grid.path_gain(settings)
+        return gain / (gain + pilot_noise(settings))
+    modes, steering = _modes(settings), multipath.profile(settings).steering
+    in_band = np.mean(np.abs(modes.to_paths @ steering) ** 2, -1)
+    return tf.reduce_sum(_mode_factors(settings, modes) * modes.strengths * in_band, -1)
 
 
 def _spacing(settings: Settings) -> int:
@@ -91,11 +101,6 @@ def _pilots_each(settings: Settings) -> int:
 
 def _pilot_power(settings: Settings) -> tf.Tensor:
     return grid.power_budget(settings, _pilots_each(settings))
-
-
-def _signal_share(settings: Settings) -> tf.Tensor:
-    gain = grid.path_gain(settings)
-    return gain / (gain + pilot_noise(settings))
 
 
 class _Modes(NamedTuple):
@@ -140,9 +145,3 @@ def _across_subcarriers(settings: Settings, least_squares: tf.Tensor) -> tf.Tens
     at_pilots = tf.gather(least_squares, modes.subcarriers, axis=2, batch_dims=1)
     filtered = grid.scaled(at_pilots @ modes.from_pilots, _mode_factors(settings, modes)[:, None])
     return multipath.frequency_response(settings, filtered @ modes.to_paths)
-
-
-def _explained_share(settings: Settings) -> tf.Tensor:
-    modes, steering = _modes(settings), multipath.profile(settings).steering
-    in_band = np.mean(np.abs(modes.to_paths @ steering) ** 2, -1)
-    return tf.reduce_sum(_mode_factors(settings, modes) * modes.strengths * in_band, -1)

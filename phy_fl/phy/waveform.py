@@ -51,14 +51,14 @@ def impulse(settings: Settings, gains: tf.Tensor, key: streams.Key, earlier_s: f
     return Impulse(taps, offset_hz / rate_hz)
 
 
-def modulate(settings: Settings, symbols: tf.Tensor) -> tf.Tensor:
-    """``[agents, rows, subcarriers]`` as samples ``[agents, rows, prefix + fft size]``."""
-    agents, rows, _ = symbols.shape
-    below, above = _guards(settings)
+def modulate(symbols: tf.Tensor, size: int, prefix: int) -> tf.Tensor:
+    """``[agents, rows, subcarriers]`` as samples ``[agents, rows, prefix + size]``."""
+    agents, rows, subcarriers = symbols.shape
+    below = _lower_guard(size, subcarriers)
     with tf.init_scope():  # Sionna's constructors branch on tensors
-        modulator = sionna_phy().ofdm.OFDMModulator(prefix_length(settings))
-    samples = modulator(tf.pad(symbols, [[0, 0], [0, 0], [below, above]]))
-    return tf.reshape(samples, [agents, rows, prefix_length(settings) + fft_size(settings)])
+        modulator = sionna_phy().ofdm.OFDMModulator(prefix)
+    samples = modulator(tf.pad(symbols, [[0, 0], [0, 0], [below, size - subcarriers - below]]))
+    return tf.reshape(samples, [agents, rows, prefix + size])
 
 
 def amplify(settings: Settings, samples: tf.Tensor, budget: tf.Tensor) -> tf.Tensor:
@@ -87,10 +87,11 @@ def send(
     """
     _, rows, subcarriers = symbols.shape
     check_burst(settings, rows * repetitions)
+    size, prefix = fft_size(settings), prefix_length(settings)
     budget = used * grid.power_budget(settings, used)
-    samples = amplify(settings, modulate(settings, symbols), budget)
-    period = samples.shape[-1]
-    energy = tf.reduce_sum(grid.power(samples)) * (repetitions * fft_size(settings) / period)
+    samples = amplify(settings, modulate(symbols, size, prefix), budget)
+    period = prefix + size
+    energy = tf.reduce_sum(grid.power(samples)) * (repetitions * size / period)
 
     # Overlap-add, a symbol to a block. The repetitions of a row differ only by the phase that the
     # oscillator has reached, so they share one transform.
@@ -104,14 +105,12 @@ def send(
     stream = tf.signal.overlap_and_add(blocks, period)
 
     # The window opens a little early, as in a real receiver, to take in the filter's precursor.
-    early = min(HALF_WIDTH, prefix_length(settings) // 2)
+    early = min(HALF_WIDTH, prefix // 2)
     first = _lead(settings) - early
     with tf.init_scope():
-        demodulator = sionna_phy().ofdm.OFDMDemodulator(
-            fft_size(settings), -early, prefix_length(settings)
-        )
+        demodulator = sionna_phy().ofdm.OFDMDemodulator(size, -early, prefix)
     received = demodulator(stream[:, first : first + rows * repetitions * period])
-    below, _ = _guards(settings)
+    below = _lower_guard(size, subcarriers)
     in_band = received[..., below : below + subcarriers]
     return tf.reduce_mean(tf.reshape(in_band, [-1, rows, repetitions, subcarriers]), 2), energy
 
@@ -130,11 +129,9 @@ def _lead(settings: Settings) -> int:
     return HALF_WIDTH + math.ceil(LARGEST_TIMING_OFFSET * fft_size(settings))
 
 
-def _guards(settings: Settings) -> tuple[int, int]:
-    """Empty subcarriers below and above the band."""
-    size, subcarriers = fft_size(settings), settings.radio.subcarriers
-    below = size // 2 - subcarriers // 2
-    return below, size - subcarriers - below
+def _lower_guard(size: int, subcarriers: int) -> int:
+    """Empty subcarriers below a band that is centred on the carrier."""
+    return size // 2 - subcarriers // 2
 
 
 def _transform(samples: tf.Tensor, length: int) -> tf.Tensor:

@@ -5,9 +5,18 @@ Study NAME is computed by the module ``phy_fl.studies.NAME``, which has two func
 for each metric. ``closed_form(settings)`` gives the expected value of those that have one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from phy_fl.studies.waterfall_sweep import across_waterfall
+
+_UNSEEN_IN_ONE_ROUND = (
+    "radio.downlink",
+    "fading.coherence_rounds",
+    "fading.round_interval_s",
+    "csi.every",
+)
 
 
 @dataclass(frozen=True)
@@ -27,20 +36,58 @@ class Entry:
 
     summary: str
     metrics: Mapping[str, Metric]
-    sweep: Mapping[str, Sequence[Any]]
-    """Swept when the user sweeps nothing; a key that the user sets is left out."""
+    sweep: Mapping[str, Sequence[Any] | Callable[[Any], Sequence[Any]]]
+    """Swept when the user sweeps nothing, less the keys that the user sets. A function is given
+    the other settings."""
     reads: tuple[str, ...]
     """The sections and keys that bear on it. All others are refused."""
-    ignores: tuple[str, ...] = ("radio.downlink",)
+    ignores: tuple[str, ...] = _UNSEEN_IN_ONE_ROUND
     """Keys within those sections that do not."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     takes_values: bool = False
     """Whether a trial gets vectors ``[agents, study.size]``: the user's, or N(0, 1) draws."""
     schemes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Labelled settings to compare, unless the user sets or sweeps one of their keys."""
+    allows: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Keys for which it takes only some of the usual choices."""
 
+
+_UNSEEN_IN_ONE_UPLOAD = (*_UNSEEN_IN_ONE_ROUND, "radio.noise_density_dbm_hz")
 
 STUDIES: dict[str, Entry] = {
+    "aggregation": Entry(
+        "Error of the mean that the analog uplink delivers.",
+        metrics={
+            "nmse": Metric("Normalised MSE of the mean", log=True),
+            "mse": Metric("MSE of the mean", log=True),
+            "weighted_mse": Metric("MSE of the weighted mean", log=True),
+            "silent": Metric("Share of values not sent", share=True),
+        },
+        sweep={"radio.snr_db": range(-20, 31, 5)},
+        reads=("radio", "fading", "csi", "analog", "waveform", "task.agents", "study.size"),
+        ignores=_UNSEEN_IN_ONE_UPLOAD,
+        takes_values=True,
+    ),
+    "estimation": Entry(
+        "Error of the channel estimate, from noise on the pilots and from ageing.",
+        metrics={
+            "nmse": Metric("Normalised MSE of the estimate", log=True),
+            "resource_elements": Metric("Resource elements of pilots"),
+        },
+        sweep={"radio.snr_db": range(-10, 41, 5)},
+        reads=("radio", "fading", "csi", "task.agents"),
+        ignores=(*_UNSEEN_IN_ONE_UPLOAD, "radio.slot_s", "radio.symbols_per_slot"),
+        defaults={"csi.kind": "pilots", "study.trials": 500},
+    ),
+    "papr": Entry(
+        "How often an analog agent's OFDM symbol passes a peak-to-average power ratio.",
+        metrics={"ccdf": Metric("Share of symbols above", log=True, share=True)},
+        sweep={"study.papr_db": [step / 2 for step in range(12, 25)]},
+        reads=("radio", "fading", "csi", "analog", "task.agents", "study.size", "study.papr_db"),
+        ignores=_UNSEEN_IN_ONE_UPLOAD,
+        defaults={"study.trials": 500},
+        takes_values=True,
+    ),
     "upload": Entry(
         "Slots and energy of one upload: analog, at the Shannon rate, and on NR.",
         metrics={
@@ -58,5 +105,27 @@ STUDIES: dict[str, Entry] = {
             "Shannon": {"link": "digital", "digital.coding": "shannon"},
             "NR": {"link": "digital", "digital.coding": "nr"},
         },
+        allows={"link": ("analog", "digital")},
+    ),
+    "ber": Entry(
+        "Bit error rate of uncoded QAM on the digital uplink.",
+        metrics={"ber": Metric("Bit error rate", log=True, share=True)},
+        sweep={"study.qam_bits": (2, 4, 6), "radio.snr_db": range(0, 41, 5)},
+        reads=("radio", "fading", "csi", "task.agents", "study.qam_bits"),
+        ignores=_UNSEEN_IN_ONE_UPLOAD,
+        defaults={"link": "digital"},
+    ),
+    "bler": Entry(
+        "Block error rate of NR at one MCS: the abstraction, and bit-true.",
+        metrics={"bler": Metric("Block error rate", log=True, share=True)},
+        sweep={"radio.snr_db": across_waterfall},
+        reads=("radio", "fading", "csi", "task.agents", "digital.coding", "study.mcs"),
+        ignores=_UNSEEN_IN_ONE_UPLOAD,
+        defaults={"link": "digital", "fading.model": "awgn", "study.trials": 100},
+        schemes={
+            "abstraction": {"digital.coding": "nr"},
+            "bit-true": {"digital.coding": "nr_bit_true"},
+        },
+        allows={"digital.coding": ("nr", "nr_bit_true")},
     ),
 }
