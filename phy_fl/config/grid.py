@@ -50,6 +50,7 @@ def read_grid(
     document: Mapping[str, Any],
     settings: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Any] | None = None,
+    others: Sequence[str] = (),
 ) -> Grid[S]:
     """Merge a config's tables, ``[sweep]`` among them, with options, which take precedence."""
     tables = dict(document)
@@ -61,7 +62,7 @@ def read_grid(
     lists = {key: _listed(key, values) for key, values in swept.items()}
     if (size := math.prod(map(len, lists.values()))) > MAX_POINTS:
         raise InputError(f"The sweep has {size:,} points. Allowed: at most {MAX_POINTS:,}.")
-    fixed = flatten(section, tables) | own
+    fixed = flatten(section, tables, others=["sweep", *others]) | own
     return Grid(section, {key: fixed[key] for key in fixed if key not in lists}, lists)
 
 

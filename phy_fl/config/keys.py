@@ -32,25 +32,39 @@ def fields(section: type[Section]) -> dict[str, FieldInfo]:
     for name, field in section.model_fields.items():
         if isinstance(field.default, Section):
             found |= {f"{name}.{key}": leaf for key, leaf in fields(type(field.default)).items()}
+            if field.default.model_extra is not None:  # an open table, whose keys the user names
+                found[f"{name}.NAME"] = FieldInfo(annotation=Any, description=field.description)  # type: ignore[arg-type]
         else:
             found[name] = field
     return found
 
 
-def flatten(section: type[Section], tables: Any, name: str = "settings") -> dict[str, Any]:
-    """Nested tables, dotted keys or a mix of both, as dotted keys. Unknown keys are refused."""
+def field_of(section: type[Section], key: str) -> FieldInfo | None:
+    """The setting that a dotted key names, if any."""
+    known = fields(section)
+    return known.get(key) or known.get(f"{key.rpartition('.')[0]}.NAME")
+
+
+def flatten(
+    section: type[Section], tables: Any, name: str = "settings", others: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Nested tables, dotted keys or a mix of both, as dotted keys.
+
+    An unknown key is refused with the nearest setting, or the nearest of the `others` that the
+    caller has taken out of the tables.
+    """
     known = fields(section)
 
     def pairs(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
         for part, value in table.items():
             key = prefix + normal(part)
-            if key in known:
+            if field_of(section, key):
                 yield key, value
             elif isinstance(value, Mapping):
                 yield from pairs(value, f"{key}.")
             else:
                 inside = [other for other in known if other.startswith(f"{key}.")]
-                raise unknown("setting", key, inside or known)
+                raise unknown("setting", key, inside or [*known, *(others if not prefix else ())])
 
     if not isinstance(tables, Mapping):
         raise InputError(f"{name} must be a table of keys and values, not {tables!r:.80}.")
@@ -69,15 +83,15 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def value_of(settings: Section, key: str) -> Any:
-    return functools.reduce(getattr, key.split("."), settings)
+    return functools.reduce(lambda table, name: getattr(table, name, None), key.split("."), settings)
 
 
 def build(section: type[S], values: Mapping[str, Any]) -> S:
     """Validated settings: the defaults, changed by `values` under dotted keys."""
     known = fields(section)
-    tidy = {key: _tidy(key, known[key], value) for key, value in values.items()}
+    tidy = {key: _tidy(key, known[key], value) for key, value in values.items() if key in known}
     try:
-        return section.model_validate(nest(tidy))
+        return section.model_validate(nest({**values, **tidy}))
     except ValidationError as error:
         lines = [_explain(known, values, problem) for problem in error.errors()]
         raise InputError("\n".join(dict.fromkeys(lines))) from None
@@ -106,6 +120,7 @@ def in_effect(settings: Section) -> dict[str, Any]:
                     yield from pairs(value, f"{prefix}{name}.")
                 else:
                     yield prefix + name, value
+        yield from ((prefix + name, value) for name, value in (section.model_extra or {}).items())
 
     return dict(pairs(settings, ""))
 

@@ -76,7 +76,7 @@ def make_plan(
     file_schemes = document.pop("schemes", list(defined) or None)
     if isinstance(schemes, Mapping):
         defined |= define(schemes)
-    grid = read_grid(Settings, document, settings, sweep)
+    grid = read_grid(Settings, document, settings, sweep, others=("seeds", "schemes", "scheme"))
     names = file_schemes if schemes is None else schemes
     chosen = default_schemes(grid) if names is None else choose(names, defined)
     runs = len(chosen) * len(chosen_seeds) * math.prod(map(len, grid.sweep.values()))

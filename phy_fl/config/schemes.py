@@ -134,4 +134,9 @@ def _labelled(label: str, table: Mapping[str, Any]) -> Scheme:
     preset, wide = (base.preset, wide or base.wide) if base else (None, wide)
     if namesake and (preset, wide) != (namesake.preset, namesake.wide):
         raise InputError(f"{label} names a built-in scheme. Give yours another label.")
-    return Scheme(namesake.label if namesake else label, preset, flatten(Settings, own), wide)
+    return Scheme(
+        namesake.label if namesake else label,
+        preset,
+        flatten(Settings, own, others=("preset", "x10")),
+        wide,
+    )

@@ -7,7 +7,7 @@ already compiled its program, and a worker's death costs only the stretch it was
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -73,7 +73,7 @@ class DaskPool:
     def __init__(self, client: Any) -> None:
         from distributed import KilledWorker
 
-        self.deaths: tuple[type[BaseException], ...] = (KilledWorker,)
+        self.deaths: tuple[type[BaseException], ...] = (KilledWorker, CancelledError)
         self._client = client
         self._waiting = False
 
@@ -114,7 +114,9 @@ def open_pool(workers: int | None, scheduler: Any, runs: int) -> Iterator[Pool]:
     if scheduler is None:
         try:
             yield LocalPool(min(workers or loky.cpu_count(), runs))
-        except BaseException:
+        except InputError:
+            raise
+        except BaseException:  # What the workers are busy with is no longer wanted.
             stop_workers()
             raise
     elif workers is not None:

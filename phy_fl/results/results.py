@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from phy_fl.config.errors import InputError, unknown
-from phy_fl.config.keys import fields
+from phy_fl.config.keys import field_of
 from phy_fl.config.plan import variant_name
 from phy_fl.config.text import read_config
 from phy_fl.results import plots, statistics
@@ -68,7 +68,7 @@ class Results:
     @property
     def swept(self) -> list[str]:
         """The swept keys, each a column of the tables."""
-        return [name for name in self.rounds.columns if name in fields(Settings)]
+        return [name for name in self.rounds.columns if field_of(Settings, name)]
 
     @property
     def main_reward(self) -> str:
@@ -175,7 +175,6 @@ def load(folder: str | os.PathLike[str]) -> Results:
             dtype=_COLUMNS,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
         if missing := [name for name in _COLUMNS if name not in rounds]:
             raise ValueError(f"it has no column {missing[0]}")

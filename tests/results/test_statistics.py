@@ -1,0 +1,131 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import phy_fl
+from phy_fl.results.statistics import mean_with_interval, median_with_interval
+
+
+def run(seed, costs, rewards, scheme="S", **swept):
+    costs = np.array(costs)
+    return pd.DataFrame(
+        {
+            "scheme": scheme,
+            "seed": seed,
+            "round": np.arange(len(costs)),
+            **dict.fromkeys(["time_slots", "channel_uses", "resource_elements"], costs),
+            "energy_j": costs / 2,
+            **dict.fromkeys(["reward", "reward_normalized", "reward_unseen"], rewards),
+            "aggregation_nmse": 0.0,
+            **swept,
+            "diverged": np.isnan(rewards),
+        }
+    )
+
+
+def results(*runs):
+    return phy_fl.Results(pd.concat(runs))
+
+
+@pytest.mark.parametrize("count", [2, 8, 17, 33])
+def test_the_mean_and_its_interval_match_scipy(count):
+    values = np.random.default_rng(count).normal(size=count)
+
+    def trimmed(sample, axis):
+        return stats.trim_mean(sample, 0.25, axis)
+
+    expected = stats.bootstrap([values], trimmed, method="percentile", rng=1).confidence_interval
+    mean, *interval = mean_with_interval(values[None])[0]
+    assert mean == pytest.approx(trimmed(values, 0))
+    assert interval == pytest.approx(list(expected), abs=0.08 * np.ptp(expected))
+
+
+def test_the_intervals_cover_the_truth_about_as_often_as_they_claim():
+    samples = np.random.default_rng(0).normal(size=(400, 32))
+    for estimates in (mean_with_interval(samples), [*map(median_with_interval, samples)]):
+        _, low, high = np.transpose(estimates)
+        assert 0.9 < np.mean((low < 0) & (high > 0)) < 0.98
+
+
+def test_a_curve_holds_the_last_completed_round_and_never_looks_ahead():
+    curves = results(run(0, [0, 10, 20], [0, 0.2, 1]), run(1, [0, 15], [0, 0.6])).curves()
+    assert curves["channel_uses"].tolist() == [0, 10, 15, 20]
+    assert curves["reward_normalized"].tolist() == pytest.approx([0, 0.1, 0.4, 0.8])
+
+
+def test_a_thinned_curve_keeps_its_ends_and_true_values():
+    costs = np.arange(5000) * 3
+    curves = results(run(0, costs, costs / 15_000)).curves()
+    assert len(curves) <= 200
+    assert curves["channel_uses"].iloc[[0, -1]].tolist() == [0, 14_997]
+    np.testing.assert_allclose(curves["reward_normalized"], curves["channel_uses"] / 15_000)
+
+
+def test_runs_that_miss_the_target_count_as_infinitely_costly():
+    hits = [run(0, [0, 10, 20], [0, 0.95, 0.5]), run(1, [0, 30], [0, 0.9])]
+    misses = [run(seed, [0, 5], [0, 0.89]) for seed in (2, 3, 4)]
+    most = results(*hits, misses[0]).summary().iloc[0]
+    assert (most["reached"], most["seeds"], most["channel_uses_to_target"]) == (2, 3, 30)
+    assert most["channel_uses_to_target_high"] == np.inf
+    few = results(*hits, *misses)
+    assert few.summary()["channel_uses_to_target"].item() == np.inf
+    assert "not reached" in str(few) and "2/5" in str(few)
+
+
+def test_a_diverged_run_stays_in_the_statistics():
+    found = results(
+        run(0, [0, 1, 2], [0, 0.6, 0.6]),
+        run(1, [0, 1], [0.1, np.nan]),
+        run(2, [0, 1, 2], [0, -0.3, np.nan]),
+    )
+    row = found.summary().iloc[0]
+    assert (row["seeds"], row["diverged"]) == (3, 2)
+    assert row["final_reward_normalized"] == pytest.approx((0.6 + 0 - 0.3) / 3)
+    assert found.curves()["reward_normalized"].iloc[-1] == pytest.approx(0.1)
+    assert "Diverged" in str(found)
+
+
+def test_a_smaller_budget_judges_the_rounds_it_could_pay_for():
+    row = results(run(0, [0, 10, 20], [0, 0.5, 1])).summary(0.5, {"channel_uses": 19}).iloc[0]
+    assert (row["final_reward_normalized"], row["channel_uses_to_target"]) == (0.5, 10)
+
+
+def test_a_task_with_no_normalised_reward_is_shown_by_its_reward():
+    found = results(run(0, [0, 10], [-40.0, -25.0]).assign(reward_normalized=np.nan))
+    assert "-25.00" in str(found)
+    assert found.plot().axes[0].lines[0].get_ydata().tolist() == [-40, -25]
+
+
+def test_a_scheme_that_spends_nothing_is_a_level_and_gives_its_rounds():
+    found = results(run(0, [0, 10], [0, 0.5]), run(0, [0, 0, 0], [0, 0.5, 0.95], "free"))
+    level = found.plot().axes[0].lines[1]
+    assert (level.get_label(), list(level.get_ydata())) == ("free (no cost)", [0.95, 0.95])
+    assert "none spent; 2 rounds" in str(found)
+
+
+def test_a_sweep_is_plotted_against_its_key():
+    found = results(*(run(0, [0, 1], [0, snr / 40], **{"radio.snr_db": snr}) for snr in (20, 10)))
+    assert found.plot("radio.snr_db").axes[0].lines[0].get_xydata().tolist() == [
+        [10, 0.25],
+        [20, 0.5],
+    ]
+    with pytest.raises(phy_fl.InputError, match="Did you mean time_slots"):
+        found.plot("slots")
+
+
+def test_labels_stay_text_through_the_csv_and_the_plot(tmp_path):
+    labels = ["NA", "1", 'a, "b" $\\bad$']
+    saved = results(*(run(0, [0, 1], [0, 0.5], label) for label in labels))
+    saved.save(tmp_path)
+    assert phy_fl.load(tmp_path).summary()["scheme"].tolist() == labels
+    first = [path.read_bytes() for path in phy_fl.plot(tmp_path, "energy_j")]
+    assert first[0].startswith(b"\x89PNG") and first[1].startswith(b"%PDF")
+    assert [path.read_bytes() for path in phy_fl.plot(tmp_path, "energy_j")] == first
+
+
+@pytest.mark.parametrize("content", ["", "scheme,seed\nS,0\n", "scheme;seed;round\nS;0;0\n"])
+def test_a_damaged_table_is_refused(content, tmp_path):
+    (tmp_path / "rounds.csv").write_text(content)
+    with pytest.raises(phy_fl.InputError, match="not as phy-fl wrote it"):
+        phy_fl.load(tmp_path)
