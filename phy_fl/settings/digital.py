@@ -1,11 +1,25 @@
 """Settings of the digital uplink."""
 
+from importlib import resources
 from typing import Any, Literal
 
 from phy_fl.settings.base import Section, setting
+from phy_fl.settings.radio import symbols_per_slot
 
 MCS_INDICES = range(3, 29)
 """Of NR's MCS table 1. The first three need a code rate under 1/5, which Sionna does not build."""
+
+
+WATERFALLS = resources.files("phy_fl") / "phy" / "digital" / "waterfalls.csv"
+"""The table behind the NR abstraction."""
+
+SHORTEST_BLOCK = 112
+"""Resource elements. A share with fewer in a slot spreads each transport block over several."""
+
+
+def block_slots(run: Any, subcarriers: int) -> int:
+    """Slots that one NR transport block takes on so many `subcarriers`."""
+    return -(-SHORTEST_BLOCK // (subcarriers * symbols_per_slot(run)))
 
 
 def adapts(run: Any) -> bool:

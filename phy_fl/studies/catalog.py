@@ -63,7 +63,10 @@ STUDIES: dict[str, Entry] = {
             "weighted_mse": Metric("MSE of the weighted mean", log=True),
             "silent": Metric("Share of values not sent", share=True),
         },
-        sweep={"radio.snr_db": range(-20, 31, 5)},
+        sweep={
+            "analog.precoding": ("conjugate", "inversion", "phase", "optimal"),
+            "radio.snr_db": range(-20, 31, 5),
+        },
         reads=("radio", "fading", "csi", "analog", "waveform", "task.agents", "study.size"),
         ignores=_UNSEEN_IN_ONE_UPLOAD,
         takes_values=True,

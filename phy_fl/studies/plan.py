@@ -53,7 +53,12 @@ def plan_study(
         values = _read_values(values)
         grid = _fit_to(values, grid)
     if not grid.sweep:
-        usual = {key: list(listed) for key, listed in entry.sweep.items() if key not in grid.fixed}
+        (base,) = grid.points(entry.defaults)
+        usual = {
+            key: list(listed(base.settings) if callable(listed) else listed)
+            for key, listed in entry.sweep.items()
+            if key not in grid.fixed
+        }
         grid = dataclasses.replace(grid, sweep=usual)
 
     compared = {key for scheme in entry.schemes.values() for key in scheme}
@@ -67,8 +72,10 @@ def plan_study(
     for point in points:
         if point.settings.task.agents * point.settings.study.size > MAX_VALUES:
             raise InputError(f"task.agents x study.size must be at most {MAX_VALUES:,}.")
-        if point.settings.link not in ("analog", "digital"):
-            raise InputError(f"link cannot be {point.settings.link!r}. Allowed: analog or digital.")
+        for key, choices in entry.allows.items():
+            if (value := value_of(point.settings, key)) not in choices:
+                allowed = " or ".join(choices)
+                raise InputError(f"{key} cannot be {value!r} in this study. Allowed: {allowed}.")
 
     left_out = {*grid.sweep, *(compared if schemes else ())}
     fixed = {

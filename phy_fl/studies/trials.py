@@ -1,7 +1,7 @@
 """Runs a study's trials as compiled loops."""
 
 import importlib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -22,7 +22,10 @@ Samples = dict[str, np.ndarray]
 
 
 def run_trials(plan: Plan) -> Iterator[tuple[int, Samples, dict[str, float]]]:
-    """For each point: its index, each metric in each trial, and the closed forms."""
+    """For each point: its index, each metric in each trial, and the closed forms.
+
+    Those assume N(0, 1) vectors, so there are none for the user's own.
+    """
     module = importlib.import_module(f"phy_fl.studies.{plan.name}")
     values = None if plan.values is None else tf.constant(plan.values)
     alike: dict[Hashable, list[int]] = {}
@@ -31,20 +34,28 @@ def run_trials(plan: Plan) -> Iterator[tuple[int, Samples, dict[str, float]]]:
         shape, _ = program(point.settings.model_copy(update={"study": study}))
         alike.setdefault(shape, []).append(index)
     for indices in alike.values():
-        loop = _compile(plan.name, module, plan.points[indices[0]].settings)
+        template = plan.points[indices[0]].settings
+        # Tracing by hand keeps TensorFlow from warning of a sweep over many shapes.
+        loop = _loop(plan.name, module, template).get_concrete_function(
+            _numbers(template), values, tf.TensorSpec([3], tf.int32)
+        )
         for index in indices:
             settings = plan.points[index].settings
-            numbers, trials = program(settings)[1], settings.study.trials
+            numbers, trials = _numbers(settings), settings.study.trials
             chunks = []
             for first in range(0, trials, CHUNK):
                 count = min(CHUNK, trials - first)
-                place = np.array([settings.study.seed, first, count], np.int32)
+                place = tf.constant([settings.study.seed, first, count])
                 chunks.append(loop(numbers, values, place).numpy()[:count])
             samples = zip(STUDIES[plan.name].metrics, np.concatenate(chunks).T, strict=True)
-            yield index, dict(samples), module.closed_form(settings)
+            yield index, dict(samples), module.closed_form(settings) if values is None else {}
 
 
-def _compile(name: str, module: ModuleType, template: StudySettings) -> Callable[..., tf.Tensor]:
+def _numbers(settings: StudySettings) -> dict[str, tf.Tensor]:
+    return tf.nest.map_structure(tf.constant, program(settings)[1])
+
+
+def _loop(name: str, module: ModuleType, template: StudySettings) -> Any:
     """A function that gives ``[CHUNK, metrics]``, for any settings of the `template`'s shape."""
     entry = STUDIES[name]
 

@@ -7,7 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from phy_fl.phy.library import sionna_phy
-from phy_fl.settings.digital import MCS_INDICES
+from phy_fl.settings.digital import MCS_INDICES, block_slots
+from phy_fl.settings.radio import symbols_per_slot
+from phy_fl.settings.run import Settings
 
 
 class Format(NamedTuple):
@@ -56,3 +58,8 @@ def formats(elements: int) -> dict[int, Format]:
     columns = (np.array(x).tolist() for x in (order, rate, bits, code_blocks, code_block_bits))
     rows = zip(MCS_INDICES, *columns, strict=True)
     return {mcs: Format(mcs, elements, *rest) for mcs, *rest in rows}
+
+
+def block_formats(settings: Settings, subcarriers: int) -> dict[int, Format]:
+    """The `formats` of a share of so many `subcarriers`."""
+    return formats(block_slots(settings, subcarriers) * symbols_per_slot(settings) * subcarriers)

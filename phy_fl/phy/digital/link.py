@@ -9,7 +9,7 @@ from phy_fl.core.ledger import Ledger, charge
 from phy_fl.core.protocols import Reception
 from phy_fl.phy import downlink, grid
 from phy_fl.phy.channel import Channel, open_channel
-from phy_fl.phy.digital import payload, shannon
+from phy_fl.phy.digital import nr, payload, shannon
 from phy_fl.phy.digital.shares import Shares, share_band
 from phy_fl.phy.digital.uplink import Delivery, equalize
 from phy_fl.settings.radio import symbols_per_slot
@@ -44,7 +44,10 @@ class DigitalLink:
         shares = share_band(senders, settings.radio.subcarriers)
         uplink = equalize(settings, channel, shares)
         words = payload.encode(values + offsets, width, streams.fold(key, "rounding"))
-        delivery = shannon.deliver(settings, uplink, words)
+        if settings.digital.coding == "shannon":
+            delivery = shannon.deliver(settings, uplink, words)
+        else:
+            delivery = nr.deliver(settings, uplink, words, senders, streams.fold(key, "blocks"))
         heard = (senders & delivery.arrived)[:, None]
         weights = tf.where(heard, tf.ones_like(values), 0.0)
         each = tf.where(heard, payload.decode(delivery.payload, width), 0.0)

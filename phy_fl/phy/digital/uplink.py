@@ -8,6 +8,7 @@ from phy_fl.phy import grid
 from phy_fl.phy.channel import Channel
 from phy_fl.phy.digital.payload import Payload
 from phy_fl.phy.digital.shares import Shares
+from phy_fl.phy.estimation import estimate_statistics
 from phy_fl.settings.radio import symbols_per_slot
 from phy_fl.settings.run import Settings
 
@@ -29,7 +30,7 @@ class Uplink(NamedTuple):
     @property
     def leak(self) -> tf.Tensor:
         """``[agents]``: the power that `mismatch` does add."""
-        return self.shares.mean(self.snr * grid.power(self.mismatch))
+        return self.shares.mean(grid.power(grid.scaled(self.mismatch, tf.sqrt(self.snr))))
 
     def sinr(self, leak: tf.Tensor, copies: tf.Tensor | float = 1.0) -> tf.Tensor:
         """SINR on each subcarrier. Combining `copies` averages the noise, but not the `leak`."""
@@ -55,8 +56,15 @@ def equalize(settings: Settings, channel: Channel, shares: Shares) -> Uplink:
     """What the `channel` leaves of each agent's symbols."""
     to_snr = grid.power_budget(settings, shares.width) / grid.noise_variance(settings)
     gain = tf.reduce_sum(grid.power(channel.estimate), 1)
-    mismatch = tf.zeros(gain.shape, tf.complex64)
-    return Uplink(shares, gain * to_snr[:, None], mismatch, tf.zeros_like(to_snr))
+    if settings.csi.kind == "perfect":
+        mismatch = tf.zeros(gain.shape, tf.complex64)
+        return Uplink(shares, gain * to_snr[:, None], mismatch, tf.zeros_like(to_snr))
+    # A noisy or old estimate overstates the channel, so the server shrinks it to the MMSE one.
+    shrink, residual = estimate_statistics(settings, channel.age_s)
+    shrink = grid.each_agent(settings, shrink)[:, None]
+    matched = tf.reduce_sum(tf.math.conj(channel.estimate) * channel.response, 1)
+    mismatch = grid.scaled(matched, tf.math.reciprocal_no_nan(shrink * gain)) - 1
+    return Uplink(shares, shrink**2 * gain * to_snr[:, None], mismatch, residual * to_snr)
 
 
 def deadline_slots(settings: Settings, shares: Shares, bits: int) -> tf.Tensor:

@@ -1,0 +1,62 @@
+"""The studies upload, ber and bler, against closed forms and each other."""
+
+import numpy as np
+import pytest
+
+from phy_fl.config.errors import InputError
+from phy_fl.studies import study
+
+
+def assert_meets(table, metric, expected):
+    """Within 1.75 times the 95% interval, which is 3.4 standard errors."""
+    reach = (table[f"{metric}_high"] - table[f"{metric}_low"]) / 2
+    assert (abs(table[metric] - expected) <= 1.75 * reach).all(), table.T
+
+
+def test_mean_slots_at_the_shannon_rate():
+    chosen = {"link": "digital", "study.trials": 2000, "study.seed": 100}
+    table = study("upload", set=chosen, sweep={"radio.snr_db": [-10, 0, 10, 20]})
+    np.testing.assert_allclose(table["time_slots_closed_form"][1:], [48.3, 13.9, 7.00], rtol=0.004)
+    assert_meets(table, "time_slots", table["time_slots_closed_form"])
+    assert not table["outage"].any() and table["nmse"].max() < 1e-12
+
+
+def test_ten_times_the_band_takes_one_slot():
+    table = study("upload", set={"link": "digital", "radio.subcarriers": 2700, "radio.snr_db": 20})
+    assert table["time_slots"].item() == 1
+
+
+def test_ber_meets_the_textbook_forms_in_rayleigh_fading():
+    table = study(
+        "ber", set={"radio.snr_db": 20, "study.seed": 100}, sweep={"study.qam_bits": [2, 4]}
+    )
+    np.testing.assert_allclose(table["ber_closed_form"], [4.92623e-3, 1.85797e-2], rtol=1e-5)
+    assert_meets(table, "ber", [4.92623e-3, 1.85797e-2])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"fading.model": "awgn", "study.qam_bits": 6, "radio.power": "equal_total"},
+        {"fading.model": "rician", "radio.antennas": 2, "radio.path_gain_db": [0, -3, -6, 2, 1, 0]},
+    ],
+)
+def test_ber_meets_its_closed_form(changes):
+    chosen = changes | {"study.trials": 300, "study.seed": 100}
+    table = study("ber", set=chosen, sweep={"radio.snr_db": [0, 8]})
+    assert_meets(table, "ber", table["ber_closed_form"])
+
+
+def test_both_fidelities_agree_on_the_waterfall():
+    chosen = {"study.mcs": 3, "study.trials": 25, "study.seed": 100}
+    table = study("bler", set=chosen, sweep={"radio.snr_db": [-4.5, -2.7, -0.5]})
+    drawn, real = (rows.reset_index() for _, rows in table.groupby("scheme", sort=False))
+    assert (drawn["bler_low"] <= real["bler_high"]).all()
+    assert (real["bler_low"] <= drawn["bler_high"]).all()
+    assert real["bler"][0] > 0.95 and 0.1 < real["bler"][1] < 0.9 and real["bler"][2] == 0
+
+
+def test_an_mcs_without_a_code_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"study.mcs cannot be 4 .* Allowed: .*5, 6"):
+        study("bler", set={"study.mcs": 4, "radio.subcarriers": 2700}, out=tmp_path)
+    assert not any(tmp_path.iterdir())

@@ -1,0 +1,99 @@
+"""What every study shares: input, intervals and the folder."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from phy_fl.config.errors import InputError
+from phy_fl.studies import STUDIES, study, upload
+from phy_fl.studies.intervals import mean_interval, share_interval
+from phy_fl.studies.plan import plan_study
+from phy_fl.studies.plot import plot_study
+
+
+def test_a_study_of_own_values_repeats_from_its_folder(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    # One bit leaves each element at plus or minus the largest: the first is exact, and the second
+    # is off by 1 whichever way it falls.
+    chosen = {"link": "digital", "digital.bits": 1, "study.trials": 300}
+    table = study("Upload", set=chosen, values=[[1, 0]], out=first)
+    assert (table["nmse"] == 1).all() and len(table) == 9
+    study("upload", first / "config.toml", values=first / "values.npy", out=second)
+    for name in "study.csv", "config.toml", "study.png", "study.pdf":
+        assert (first / name).read_bytes() == (second / name).read_bytes()
+    pd.testing.assert_frame_equal(pd.read_csv(first / "study.csv"), table)
+    with pytest.raises(InputError, match="never overwrites"):
+        study("ber", out=first)
+    assert (first / "config.toml").read_bytes() == (second / "config.toml").read_bytes()
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_stored_settings_give_the_same_points(name, tmp_path):
+    plan = plan_study(name, None, None, None, None)
+    (tmp_path / "config.toml").write_text(plan.config)
+    assert plan_study(name, tmp_path / "config.toml", None, None, None) == plan
+
+
+def test_a_numeric_sweep_is_traced_once_and_seeds_differ(monkeypatch):
+    traces, trial = [], upload.trial
+    monkeypatch.setattr(upload, "trial", lambda *given: traces.append(1) or trial(*given))
+    sweep = {"radio.snr_db": range(20), "study.seed": [1, 2]}
+    table = study("upload", set={"link": "digital", "study.trials": 3}, sweep=sweep)
+    assert len(traces) == 1 and table["energy_j"].nunique() == 40
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("uplod", {}, "Did you mean upload"),
+        ("ber", {"set": {"learning.rate": 0.1}}, "no effect on the study ber"),
+        ("ber", {"set": {"fading.k_factor_db": 3}}, "no effect"),
+        ("ber", {"set": {"study.qam_bits": 3}}, "2 is QPSK"),
+        ("ber", {"values": [[1.0]]}, "takes no values"),
+        ("bler", {"set": {"digital.coding": "shannon"}}, "nr or nr_bit_true"),
+        ("upload", {"set": {"link": "ideal"}}, "analog or digital"),
+        ("upload", {"set": {"task.agents": 100, "study.size": 10**7}}, "at most 100,000,000"),
+        ("upload", {"values": [1.0, 2.0]}, "a row for each agent"),
+        ("upload", {"values": [[1j]]}, "real numbers"),
+        ("upload", {"values": [[np.nan]]}, "NaN"),
+        ("upload", {"values": [[1.0], [1.0, 2.0]]}, "must be an array"),
+        ("upload", {"values": "missing.npy"}, "missing.npy"),
+        ("upload", {"values": [[1.0]], "set": {"task.agents": 2}}, "task.agents is 1"),
+    ],
+)
+def test_bad_input_is_refused_by_name(name, arguments, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        study(name, **arguments, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_checks_and_plots_need_no_tensorflow():
+    code = (
+        "import sys, phy_fl.studies.plot; from phy_fl.studies.plan import plan_study; "
+        "plan_study('bler', None, None, None, None); sys.exit('tensorflow' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_table_of_another_kind_is_not_plotted(tmp_path):
+    (tmp_path / "study.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match="not the table of a study"):
+        plot_study(tmp_path)
+
+
+@pytest.mark.parametrize("hits", [0, 7, 200])
+def test_independent_events_get_the_exact_binomial_interval(hits):
+    expected = stats.binomtest(hits, 200).proportion_ci()
+    np.testing.assert_allclose(share_interval(1.0 * (np.arange(200) < hits)), expected)
+
+
+def test_intervals_cover_the_mean_also_when_errors_come_in_bursts():
+    rng = np.random.default_rng(0)
+    draws = rng.beta(0.5, 9.5, (400, 300))
+    for interval in mean_interval, share_interval:
+        covered = [low <= 0.05 <= high for low, high in map(interval, draws)]
+        assert 0.92 <= np.mean(covered) <= 0.98
