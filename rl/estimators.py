@@ -53,30 +53,20 @@ def policy_gradient(
     return network.gradient(models, observations, lambda outputs: factor * score(outputs))
 
 
-def td_gradient(
-    network: Network,
-    models: tf.Tensor,
-    observations: tf.Tensor,
-    actions: tf.Tensor,
-    rewards: tf.Tensor,
-    discount: float,
+def td_slope(
+    values: tf.Tensor, actions: tf.Tensor, rewards: tf.Tensor, discount: float
 ) -> tf.Tensor:
-    """Q-learning's semi-gradient of half the squared TD error, summed over steps as (26) is.
+    """Q-learning: the slope in `values` of half the squared TD error, with the target held fixed.
 
-    `observations` hold one step more than `actions`: the horizon cuts an episode short, so the
-    last step bootstraps too.
+    `values` are ``[steps, ..., actions, samples]``, the others ``[steps, ..., samples]``. The
+    horizon only cuts an episode short, so one step more is played: it gives the last target and
+    has no error of its own.
     """
-    agents, _, episodes = rewards.shape
-
-    def slope(values: tf.Tensor) -> tf.Tensor:
-        taken = policies.one_hot(actions, values.shape[1])
-        target = (
-            tf.reshape(rewards, [agents, -1]) + discount * policies.largest(values)[:, episodes:]
-        )
-        error = taken * (values[..., :-episodes] - target[:, None]) / episodes
-        return tf.pad(error, [[0, 0], [0, 0], [0, episodes]])
-
-    return network.gradient(models, observations, slope)
+    targets = rewards[:-1] + discount * policies.largest(values[1:])
+    errors = policies.one_hot(actions[:-1], values.shape[-2]) * (
+        values[:-1] - targets[..., None, :]
+    )
+    return tf.concat([errors, tf.zeros_like(errors[:1])], 0)
 
 
 def clip(gradients: tf.Tensor, norm: float) -> tf.Tensor:

@@ -56,8 +56,7 @@ class Navigation:
     def observe(self, cells: tf.Tensor, landmarks: tf.Tensor, episodes: int) -> tf.Tensor:
         """The landmark's offset in cells, then others' offsets in grids: ``[features, lanes]``."""
         if self.neighbours is None:
-            ring, lanes = tf.concat([cells[:, : self.agents * episodes], cells], 1), cells.shape[1]
-            others = [ring[:, k * episodes : k * episodes + lanes] for k in range(1, self.agents)]
+            others = self._others(cells, episodes)
         else:
             others = self._nearest(cells, episodes, self.neighbours)
         offsets = [(other - cells) * (1 / self.grid_size) for other in others]
@@ -66,11 +65,12 @@ class Navigation:
     def reward(
         self, before: tf.Tensor, after: tf.Tensor, landmarks: tf.Tensor, episodes: int
     ) -> tf.Tensor:
-        """Equation (31) for a step from `before` to `after`, ``[lanes]``. Takes no padding."""
+        """Equation (31) for a step from `before` to `after`, ``[lanes]``."""
         remaining = _distance(after, landmarks)
-        index = tf.reshape(after[0] * self.grid_size + after[1], [self.agents, episodes])
-        sharing = tf.add_n([tf.cast(tf.equal(index, one), tf.float32) for one in tf.unstack(index)])
-        collided = tf.reshape(sharing, [-1]) > 1  # every agent shares a cell with itself
+        index = after[:1] * self.grid_size + after[1:]
+        collided = tf.zeros_like(remaining, tf.bool)
+        for other in self._others(index, episodes):
+            collided |= tf.equal(other, index)[0]
         return (
             _distance(before, landmarks)
             - remaining
@@ -85,6 +85,11 @@ class Navigation:
         left = tf.maximum(gap - self.horizon, 0)
         progress = _distance(starts, landmarks) - _distance(left, 0.0)
         return progress + self.arrival_reward * tf.maximum(self.horizon + 1 - steps, 0)
+
+    def _others(self, values: tf.Tensor, episodes: int) -> list[tf.Tensor]:
+        """In each lane, the `values` of the next agent in its episode, of the one after, ..."""
+        ring, lanes = tf.concat([values[:, : self.agents * episodes], values], 1), values.shape[1]
+        return [ring[:, k * episodes : k * episodes + lanes] for k in range(1, self.agents)]
 
     def _nearest(self, cells: tf.Tensor, episodes: int, count: int) -> list[tf.Tensor]:
         """The cells of each lane's nearest others, nearest first; ties go to the lower index."""

@@ -5,92 +5,82 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from rl import policies
+from rl.lanes import WIDTH, LaneNetwork, Lanes, stored
 from rl.navigation import Navigation
-from rl.network import Network
 
-Sampler = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-"""From the network's outputs and uniform draws to actions; see `rl.policies`."""
-
-_VECTOR_LANES = 8  # floats in a 256-bit register; a ragged last vector halves the speed
+Behaviour = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
+"""From the network's outputs and uniform draws: actions, and a lesson shaped as the outputs."""
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """What happened.
+    """What happened. XLA drops the work on whatever is not read.
 
     Attributes:
-        world: The task.
-        landmarks: ``[2, agents, episodes]``.
-        cells: ``[2, agents, horizon + 1, episodes]``.
-        actions: ``[agents, horizon * episodes]``.
+        cells: ``[steps + 1, 2, agents, episodes]``.
+        rewards: ``[agents, steps, episodes]``.
+        actions: ``[steps, blocks, 8]``.
+        inputs: Each layer's input, ``[steps, blocks, features, 8]``, kept for the backward pass.
+        lessons: What the `Behaviour` kept, likewise.
     """
 
-    world: Navigation
-    landmarks: tf.Tensor
     cells: tf.Tensor
+    rewards: tf.Tensor
     actions: tf.Tensor
-
-    def observations(self, steps: int) -> tf.Tensor:
-        """What was seen in the first `steps`, ``[agents, features, steps * episodes]``."""
-        samples = steps * self.cells.shape[3]
-        seen = self.world.observe(self._cells(0, steps), self._landmarks(steps), samples)
-        return tf.transpose(tf.reshape(seen, [-1, self.world.agents, samples]), [1, 0, 2])
-
-    def rewards(self) -> tf.Tensor:
-        """``[agents, horizon, episodes]``."""
-        steps, episodes = self.world.horizon, self.cells.shape[3]
-        before, after = self._cells(0, steps), self._cells(1, steps)
-        rewards = self.world.reward(before, after, self._landmarks(steps), steps * episodes)
-        return tf.reshape(rewards, [-1, steps, episodes])
-
-    def best_returns(self) -> tf.Tensor:
-        """The most that each episode could have returned, ``[agents, episodes]``."""
-        return self.world.best_return(self.cells[:, :, 0], self.landmarks)
-
-    # After the fact no step depends on another, so each is laid out as an episode of its own.
-    def _cells(self, first: int, steps: int) -> tf.Tensor:
-        return tf.reshape(self.cells[:, :, first : first + steps], [2, -1])
-
-    def _landmarks(self, steps: int) -> tf.Tensor:
-        return tf.reshape(tf.tile(self.landmarks, [1, 1, steps]), [2, -1])
-
-
-def draws_shape(world: Navigation, episodes: int) -> tuple[int, int]:
-    """The shape of the uniform draws that `play` takes: two rows of starts, then one a step."""
-    return 2 + world.horizon, -(-world.agents * episodes // _VECTOR_LANES) * _VECTOR_LANES
+    inputs: list[tf.Tensor]
+    lessons: tf.Tensor
 
 
 def play(
     world: Navigation,
-    network: Network,
-    models: tf.Tensor,
-    sample: Sampler,
+    policy: LaneNetwork,
+    act: Behaviour,
     landmarks: tf.Tensor,
     uniforms: tf.Tensor,
 ) -> Episodes:
-    """Run episodes side by side. The time loop keeps only cells and actions.
+    """Run episodes side by side.
 
     Args:
         world: The task.
-        network: The policy's network.
-        models: Each agent's ``[agents, d]``, or one for all ``[1, d]``.
-        sample: How to act on the network's outputs.
+        policy: The agents' networks.
+        act: How to act on their outputs.
         landmarks: ``[2, agents, episodes]``.
-        uniforms: All the randomness, shaped as `draws_shape` says.
+        uniforms: All the randomness, ``[2 + steps, lanes]``: two rows for the starts, then a row
+            for each step.
     """
-    _, agents, episodes = landmarks.shape
-    used, lanes, horizon = agents * episodes, uniforms.shape[1], world.horizon
-    policy = network.on_lanes(models, episodes, lanes)
-    goals = tf.pad(tf.reshape(landmarks, [2, used]), [[0, 0], [0, lanes - used]])
+    lanes, steps = Lanes(*landmarks.shape[1:]), uniforms.shape[0] - 2
+    goals = lanes.pad(tf.reshape(landmarks, [2, -1]))
     starts = world.cells_from(uniforms[:2])
 
-    def step(time: tf.Tensor, cells: tf.Tensor, log: tf.TensorArray) -> tuple:
-        actions = sample(policy(world.observe(cells, goals, episodes)), uniforms[2 + time])
-        cells = world.move(cells, actions)
-        return time + 1, cells, log.write(time, tf.concat([cells, actions[None]], 0))
+    def step(time: tf.Tensor, cells: tf.Tensor, logs: list[tf.TensorArray]) -> tuple:
+        *inputs, outputs = policy.forward(lanes.block(world.observe(cells, goals, lanes.episodes)))
+        actions, lesson = act(stored(lanes.unblock(outputs)), uniforms[2 + time])
+        moved = world.move(cells, actions)
+        rewards = world.reward(cells, moved, goals, lanes.episodes)
+        facts = moved, rewards, actions, lesson, *inputs
+        return time + 1, moved, [log.write(time, x) for log, x in zip(logs, facts, strict=True)]
 
-    empty = tf.TensorArray(tf.float32, horizon, element_shape=[3, lanes])
-    log = tf.while_loop(lambda time, *_: time < horizon, step, (0, starts, empty))[2].stack()
-    log = tf.concat([tf.pad(starts, [[0, 1], [0, 0]])[None], log], 0)[..., :used]
-    log = tf.transpose(tf.reshape(log, [horizon + 1, 3, agents, episodes]), [1, 2, 0, 3])
-    return Episodes(world, landmarks, log[:2], tf.reshape(log[2, :, 1:], [agents, -1]))
+    blocks = lanes.count // WIDTH
+    shapes = [[2, lanes.count], [lanes.count], [lanes.count], [policy.widths[-1], lanes.count]]
+    shapes += [[blocks, width, WIDTH] for width in policy.widths[:-1]]
+    logs = [tf.TensorArray(tf.float32, steps, element_shape=shape) for shape in shapes]
+    logs = tf.while_loop(lambda time, *_: time < steps, step, (0, starts, logs))[2]
+    cells, rewards, actions, lessons, *inputs = (log.stack() for log in logs)
+    cells = tf.concat([starts[None], cells], 0)[..., : lanes.used]
+    cells = tf.reshape(cells, [steps + 1, *landmarks.shape])
+    rewards = tf.reshape(rewards[:, : lanes.used], [steps, lanes.agents, -1])
+    return Episodes(cells, tf.transpose(rewards, [1, 0, 2]), actions, inputs, lessons)
+
+
+def act_by_softmax(logits: tf.Tensor, uniforms: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A `Behaviour` whose lesson is the slope of ``log pi(action)`` in the logits."""
+    actions = stored(policies.sample_softmax(logits, uniforms))
+    return actions, policies.softmax_score(logits, actions)
+
+
+def act_greedily(
+    values: tf.Tensor, uniforms: tf.Tensor, epsilon: float
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """An epsilon-greedy `Behaviour` whose lesson is the action values."""
+    return stored(policies.sample_epsilon_greedy(values, uniforms, epsilon)), values

@@ -5,7 +5,9 @@ import os
 _XLA_FLAGS = (
     # Compile a rollout's time loop as one kernel, not as a call for each fused operation. The
     # threshold, in bytes touched by one pass, leaves the loops that hold matrix products alone.
-    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000",
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=4000000,"
+    # The older loop emitter vectorises long sums of products, and compiles a third faster.
+    "xla_cpu_disable_new_fusion_emitters=true",
 )
 
 

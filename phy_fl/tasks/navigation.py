@@ -8,7 +8,8 @@ import tensorflow as tf
 from phy_fl.core import streams
 from phy_fl.core.protocols import Score
 from phy_fl.settings.run import Settings
-from rl import estimators, policies, rollout
+from rl import estimators, rollout
+from rl.lanes import LaneNetwork, Lanes, stored
 from rl.navigation import ACTIONS, Navigation
 from rl.network import Network
 
@@ -35,41 +36,54 @@ class NavigationTask:
         return model, self._grid.draw_landmarks(streams.generator(seed, "landmarks"))
 
     def gradient(self, world: tf.Tensor, models: tf.Tensor, key: streams.Key) -> tf.Tensor:
-        learning, network, horizon = self._learning, self._network, self._grid.horizon
+        learning, lanes = self._learning, Lanes(self._grid.agents, self._learning.episodes)
+        policy = LaneNetwork(self._network, models, lanes)
         landmarks = tf.repeat(world[..., None], learning.episodes, axis=2)
-        played = self.play(models, landmarks, key, learning.epsilon)
+        steps = self._grid.horizon + self._q_learning
+        played = self._play(policy, landmarks, steps, key, learning.epsilon)
+
+        def by_lane(by_agent: tf.Tensor) -> tf.Tensor:
+            return stored(lanes.pad(tf.reshape(tf.transpose(by_agent, [1, 0, 2]), [steps, -1])))
+
         if self._q_learning:
-            seen = played.observations(horizon + 1)
-            gradients = estimators.td_gradient(
-                network, models, seen, played.actions, played.rewards(), learning.discount
-            )
+            rewards = by_lane(played.rewards)
+            slope = estimators.td_slope(played.lessons, played.actions, rewards, learning.discount)
         else:
-            weights = estimators.advantages(played.rewards(), learning.discount, learning.advantage)
-            score = functools.partial(policies.softmax_score, actions=played.actions)
-            seen = played.observations(horizon)
-            gradients = estimators.policy_gradient(network, models, seen, score, weights)
+            weights = estimators.advantages(played.rewards, learning.discount, learning.advantage)
+            slope = by_lane(-weights)[:, None] * played.lessons
+        gradients = policy.backward(played.inputs, lanes.block(slope)) / learning.episodes
         return estimators.clip(gradients, learning.clip_norm)
 
     def evaluate(self, world: tf.Tensor, models: tf.Tensor, key: streams.Key) -> Score:
         agents, episodes = self._grid.agents, self._evaluation_episodes
         trained = tf.repeat(world[..., None], episodes, axis=2)
         landmarks = tf.concat([trained, self._unseen(streams.fold(key, "landmarks"))], axis=2)
-        played = self.play(models, landmarks, key)
+        played = self.show(models, landmarks, key)
 
         def means(returns: tf.Tensor) -> tf.Tensor:
             return tf.reduce_mean(tf.reshape(returns, [agents, 2, episodes]), axis=[0, 2])
 
-        returns = means(tf.reduce_sum(played.rewards(), axis=1))
-        return Score(returns[0], *tf.unstack(returns / means(played.best_returns())))
+        returns = means(tf.reduce_sum(played.rewards, axis=1))
+        best = means(self._grid.best_return(played.cells[0], landmarks))
+        return Score(returns[0], *tf.unstack(returns / best))
 
-    def play(
-        self, models: tf.Tensor, landmarks: tf.Tensor, key: streams.Key, epsilon: float = 0.0
+    def show(self, models: tf.Tensor, landmarks: tf.Tensor, key: streams.Key) -> rollout.Episodes:
+        """Episodes to learn nothing from, so Q-learning does not explore in them."""
+        policy = LaneNetwork(self._network, models, Lanes(*landmarks.shape[1:]))
+        return self._play(policy, landmarks, self._grid.horizon, key, epsilon=0.0)
+
+    def _play(
+        self,
+        policy: LaneNetwork,
+        landmarks: tf.Tensor,
+        steps: int,
+        key: streams.Key,
+        epsilon: float,
     ) -> rollout.Episodes:
-        """An episode for each of `landmarks`' columns. Only Q-learning reads `epsilon`."""
-        greedy = functools.partial(policies.sample_epsilon_greedy, epsilon=epsilon)
-        sample = greedy if self._q_learning else policies.sample_softmax
-        uniforms = streams.uniform(key, rollout.draws_shape(self._grid, landmarks.shape[2]))
-        return rollout.play(self._grid, self._network, models, sample, landmarks, uniforms)
+        greedy = functools.partial(rollout.act_greedily, epsilon=epsilon)
+        act = greedy if self._q_learning else rollout.act_by_softmax
+        uniforms = streams.uniform(key, [2 + steps, Lanes(*landmarks.shape[1:]).count])
+        return rollout.play(self._grid, policy, act, landmarks, uniforms)
 
     def _unseen(self, key: streams.Key) -> tf.Tensor:
         """Fresh landmarks, distinct within each episode: ``[2, agents, episodes]``."""
@@ -93,5 +107,5 @@ def paths(settings: Settings, seed: int, model: np.ndarray) -> tuple[np.ndarray,
     _, landmarks = task.draw(seed)
     models = tf.constant(np.atleast_2d(model), tf.float32)
     key = streams.fold(streams.root(seed), "paths")
-    cells = task.play(models, tf.constant(landmarks[..., None]), key).cells
-    return cells.numpy()[..., 0].T.astype(int), landmarks.T.astype(int)
+    cells = task.show(models, tf.constant(landmarks[..., None]), key).cells
+    return cells.numpy()[..., 0].swapaxes(1, 2).astype(int), landmarks.T.astype(int)
