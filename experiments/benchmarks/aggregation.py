@@ -40,7 +40,7 @@ def numpy_trials(rng: np.random.Generator, trials: int, snr_db: float) -> dict[s
 
 
 def measure(quick: bool = False) -> list[dict[str, object]]:
-    """Time the points of an SNR sweep, each by both in turn. The first, which compiles, is apart."""
+    """Time each point of an SNR sweep by both in turn. The first, which compiles, is apart."""
     load_tensorflow()
     from phy_fl.studies.trials import run_trials
 
