@@ -1,7 +1,7 @@
 """Random numbers as functions of a key, which is itself a function of seed, round and name.
 
-Everything is built from raw Philox bits, which are the same eagerly and under XLA; TensorFlow's
-own stateless floats are not.
+Everything is built from the words of SplitMix64, which are the same eagerly and under XLA;
+TensorFlow's own stateless floats are not, and its Philox is six times slower.
 """
 
 import math
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 Key = tf.Tensor
 """A ``uint64`` scalar."""
@@ -26,7 +27,7 @@ def generator(seed: int, name: str) -> np.random.Generator:
 
 
 def fold(key: Key, *labels: str | int | tf.Tensor) -> Key:
-    """An independent key for each path of names and integers, by SplitMix64's mixing step."""
+    """An independent key for each path of names and integers."""
     for label in labels:
         if isinstance(label, str):
             label = zlib.crc32(label.encode()) + 2**62  # clear of every round and seed
@@ -40,28 +41,51 @@ def fold(key: Key, *labels: str | int | tf.Tensor) -> Key:
 
 def bits(key: Key, shape: Sequence[int]) -> tf.Tensor:
     """Uniform ``uint32`` words."""
-    return tf.raw_ops.StatelessRandomUniformFullIntV2(
-        shape=tf.constant(list(shape), tf.int32),
-        key=key[None],
-        counter=tf.zeros([2], tf.uint64),
-        alg=tf.random.Algorithm.PHILOX.value,
-        dtype=tf.uint32,
-    )
+    return _once(tf.cast(tf.bitwise.right_shift(_words(key, shape), 32), tf.uint32))
 
 
 def uniform(key: Key, shape: Sequence[int]) -> tf.Tensor:
     """Uniform ``float32`` draws strictly between 0 and 1."""
-    top = tf.bitcast(tf.bitwise.right_shift(bits(key, shape), 9), tf.int32)
-    return (tf.cast(top, tf.float32) + 0.5) * 2.0**-23
+    return _once(_fraction(_words(key, shape), 41))
 
 
 def complex_normal(key: Key, shape: Sequence[int]) -> tf.Tensor:
-    """CN(0, 1) draws, ``complex64``, by Box-Muller."""
-    first, second = tf.unstack(uniform(key, [2, *shape]))
-    radius, angle = tf.sqrt(-tf.math.log(first)), 2 * math.pi * second
-    return tf.complex(radius * tf.cos(angle), radius * tf.sin(angle))
+    """CN(0, 1) draws, ``complex64``."""
+    return tf.complex(*_box_muller(key, shape))
 
 
 def normal(key: Key, shape: Sequence[int]) -> tf.Tensor:
     """N(0, 1) draws, ``float32``."""
-    return math.sqrt(2) * tf.math.real(complex_normal(key, shape))
+    count = math.prod(shape)
+    both = tf.concat(_box_muller(key, [(count + 1) // 2]), 0)
+    return _once(math.sqrt(2) * tf.reshape(both[:count], shape))
+
+
+def cosine(turns: tf.Tensor) -> tf.Tensor:
+    """``cos(2 pi turns)`` to single precision, by a series: XLA does not vectorise its own."""
+    angle = 2 * math.pi * (tf.abs(turns - tf.floor(turns) - 0.5) - 0.25)
+    series = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(6))]
+    return angle * tf.math.polyval(series, angle * angle)
+
+
+def _words(key: Key, shape: Sequence[int]) -> tf.Tensor:
+    """``uint64`` words, none of which is a key that `fold` gives for a round or a name."""
+    return tf.reshape(fold(key, "words", tf.range(math.prod(shape))), shape)
+
+
+def _fraction(words: tf.Tensor, lowest_bit: int) -> tf.Tensor:
+    field = tf.bitwise.bitwise_and(tf.bitwise.right_shift(words, lowest_bit), 2**23 - 1)
+    return (tf.cast(tf.cast(field, tf.int32), tf.float32) + 0.5) * 2.0**-23
+
+
+def _box_muller(key: Key, shape: Sequence[int]) -> list[tf.Tensor]:
+    """Two independent N(0, 1/2) draws from each word."""
+    words = _once(_words(key, shape))
+    radius, turns = _once(tf.sqrt(-tf.math.log(_fraction(words, 41)))), _fraction(words, 9)
+    return [_once(radius * cosine(turns - lag)) for lag in (0, 0.25)]
+
+
+def _once(draws: tf.Tensor) -> tf.Tensor:
+    """Keeps XLA from making the `draws` again inside every loop that reads them."""
+    compiling = tf.__internal__.get_enclosing_xla_context() is not None
+    return xla.optimization_barrier(draws)[0] if compiling else draws
