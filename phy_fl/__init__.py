@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from phy_fl.config.errors import InputError as InputError
     from phy_fl.config.errors import RunError as RunError
     from phy_fl.orchestrator.pools import stop_workers as stop_workers
+    from phy_fl.own.checking import check as check
     from phy_fl.results.results import Results as Results
     from phy_fl.results.results import load as load
     from phy_fl.results.results import plot as plot
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "run": "api",
     "study": "studies",
+    "check": "own.checking",
     "load": "results.results",
     "plot": "results.results",
     "plot_paths": "api",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
-from phy_fl.config.errors import InputError
+from phy_fl.config.errors import InputError, RunError
 from phy_fl.config.plan import Plan, Variant, make_plan
 from phy_fl.config.schemes import Schemes
 from phy_fl.config.stored import stored_settings
@@ -23,6 +23,7 @@ from phy_fl.orchestrator.meter import meter
 from phy_fl.orchestrator.pools import LocalPool, Pool, open_pool
 from phy_fl.orchestrator.store import Run, Store
 from phy_fl.results.files import digest
+from phy_fl.settings.own import supplied_by_user
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,6 +84,7 @@ def execute(
         pool = stack.enter_context(
             open_pool(workers, scheduler, len(plan.variants) * len(plan.seeds))
         )
+        _preflight(plan, pool)
         if out is None:
             store = Store(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="phy-fl-"))))
         else:
@@ -104,6 +106,20 @@ def execute(
         if out is not None:
             results.save(Path(out))
         return results
+
+
+def _preflight(plan: Plan, pool: Pool) -> None:
+    """Try the user's own code and data in a worker, before anything is trained or written."""
+    own = [variant.settings for variant in plan.variants if supplied_by_user(variant.settings)]
+    if not own:
+        return
+    pool = pool if pool.executors() else LocalPool(1)  # a cluster may have no worker yet
+    name, executor = next(iter(pool.executors().items()))
+    try:
+        executor.submit(worker.preflight, cloudpickle.dumps(own)).result()
+    except pool.deaths as error:
+        pool.forget(name)
+        raise RunError("A worker died loading your code or data. Did memory run out?") from error
 
 
 def _runs(plan: Plan) -> list[tuple[Variant, Run]]:

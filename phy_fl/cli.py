@@ -156,6 +156,20 @@ def paths(
         typer.echo(path)
 
 
+@app.command()
+def check(
+    part: Annotated[
+        str, typer.Argument(metavar="FILE.py:CLASS", help="Or a config that names your own parts.")
+    ],
+    sets: Sets = None,
+) -> None:
+    """Hold your own algorithm or link to its protocol, and name the first fault."""
+    from phy_fl.own.checking import findings
+
+    for line in findings(part, parse_sets(sets or [])):
+        typer.echo(f"ok  {line}")
+
+
 def main() -> None:
     """Report bad input with status 2, and trouble with the machine with status 1."""
     notes = logging.StreamHandler()

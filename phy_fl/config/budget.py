@@ -7,8 +7,6 @@ from phy_fl.config.errors import InputError
 from phy_fl.settings.radio import symbols_per_slot
 from phy_fl.settings.run import Settings
 
-_MOVES = 9
-
 
 def require_one_round(settings: Settings, name: str) -> None:
     least = least_slots(settings) * settings.radio.subcarriers
@@ -38,8 +36,7 @@ def _least_sent(settings: Settings) -> int:
     if task.kind == "least_squares":
         size = task.features
     elif task.kind == "navigation":
-        seen = task.agents if task.neighbours == "all" else min(task.agents, task.neighbours + 1)
-        size = sum(a * b for a, b in itertools.pairwise([2 * seen, *task.hidden, _MOVES]))
+        size = sum(a * b for a, b in itertools.pairwise(task.navigation_widths))
     if settings.algorithm == "delta" and settings.delta.coordinates != "all":
         return min(size, settings.delta.coordinates)
     return size if settings.algorithm in ("admm", "gradient", "delta") else 1

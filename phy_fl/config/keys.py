@@ -83,7 +83,9 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def value_of(settings: Section, key: str) -> Any:
-    return functools.reduce(lambda table, name: getattr(table, name, None), key.split("."), settings)
+    return functools.reduce(
+        lambda table, name: getattr(table, name, None), key.split("."), settings
+    )
 
 
 def build(section: type[S], values: Mapping[str, Any]) -> S:

@@ -11,12 +11,15 @@ from phy_fl.config.text import FORMAT_VERSION
 from phy_fl.settings.base import Section
 
 _RECORDED = {"phy-fl", "tensorflow", "sionna", "sionna-no-rt", "numpy", "scipy", "pandas"}
+_RECORDED |= {"keras", "pettingzoo", "gymnasium"}
 
 
 def stored(value: Any) -> Any:
     """A setting's value as TOML holds it. Runs whose stored values agree count as the same run."""
     if isinstance(value, tuple | list):
         return [stored(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: stored(item) for key, item in value.items()}
     return value
 
 

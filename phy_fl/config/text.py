@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from phy_fl.config.errors import InputError
+from phy_fl.own.located import locate
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 10_000_000
@@ -23,6 +24,8 @@ Seeds = str | int | Iterable[int]
 def read_config(config: Config) -> dict[str, Any]:
     """The tables of a config, less its format version, with top-level names in lower case."""
     tables = config if isinstance(config, Mapping) else read_toml(Path(config)) if config else {}
+    if config and not isinstance(config, Mapping):
+        tables = locate(tables, Path(config).parent)
     document = unique((normal(key), value) for key, value in tables.items())
     version = document.pop("version", FORMAT_VERSION)
     if version != FORMAT_VERSION:

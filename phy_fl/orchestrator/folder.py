@@ -15,6 +15,7 @@ from phy_fl.config.keys import flatten
 from phy_fl.config.plan import Plan
 from phy_fl.config.stored import package_versions, to_toml
 from phy_fl.config.text import parse_seeds, read_config
+from phy_fl.own.folder import keep
 from phy_fl.results.files import PARTIAL_SUFFIX, write_text
 from phy_fl.settings.run import Settings
 
@@ -48,6 +49,7 @@ def claim(folder: Path, plan: Plan) -> Iterator[Plan]:
             plan = _extended(folder, plan)
         for partial in checkpoints.glob(f"*{PARTIAL_SUFFIX}"):
             partial.unlink()
+        keep(folder, (variant.settings for variant in plan.variants))
         write_text(folder / "versions.toml", to_toml(package_versions()))
         write_text(folder / "config.toml", to_toml(plan.config))
         yield plan

@@ -12,6 +12,7 @@ from phy_fl.core.tracing import program
 from phy_fl.orchestrator import chunk, parts
 from phy_fl.orchestrator.chunk import Limits, Outcome, Position
 from phy_fl.orchestrator.progress import Progress, Status
+from phy_fl.own import options
 from phy_fl.settings.run import Settings
 
 _STATUS: dict[int, Status] = {
@@ -30,6 +31,7 @@ def advance(
     At least one round is tried. Where a run is cut makes no difference to its bits.
     """
     deadline = time.monotonic() + seconds
+    settings = options.typed(settings)
     key, numbers = program(settings)
     if key not in _programs:
         _programs[key] = chunk.compile_chunk(settings)

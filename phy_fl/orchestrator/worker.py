@@ -35,6 +35,14 @@ def advance(
     return rounds.advance(cloudpickle.loads(settings), seed, checkpoint, seconds)
 
 
+def preflight(runs: bytes) -> None:
+    """Refuse the user's own code or data, if these runs cannot use them."""
+    load_tensorflow()
+    from phy_fl.own import preflight
+
+    preflight.preflight(cloudpickle.loads(runs))
+
+
 def paths(settings: bytes, seed: int, model: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cells that the agents visit under `model`, and their landmarks."""
     load_tensorflow()

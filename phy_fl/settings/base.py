@@ -61,3 +61,5 @@ def walk(section: Section, prefix: str = "") -> Iterator[tuple[str, Any, About]]
             yield from walk(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value, about(type(section), name)
+    for name, value in (section.model_extra or {}).items():
+        yield prefix + name, value, About()

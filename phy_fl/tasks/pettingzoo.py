@@ -1,0 +1,111 @@
+"""A PettingZoo parallel environment as a task. Its episodes run in Python, outside XLA."""
+
+import functools
+import types
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from phy_fl.config.errors import InputError
+from phy_fl.core import streams
+from phy_fl.core.protocols import Score
+from phy_fl.own.loading import blaming, load, title
+from phy_fl.settings.own import Keywords
+from phy_fl.settings.run import Settings
+from phy_fl.settings.task import check_policy
+from rl import estimators
+from rl.network import Network
+
+try:
+    from rl.actions import UnsupportedError
+    from rl.parallel import Episode, Player
+except ModuleNotFoundError as error:
+    raise InputError(f"task.environment needs {error.name}: install phy-fl[pettingzoo].") from None
+
+
+class PettingZooTask:
+    """The reward is the agents' mean undiscounted return. No bound is known to normalise it by."""
+
+    calls_python = True
+
+    def __init__(self, settings: Settings) -> None:
+        task, self._learning = settings.task, settings.learning
+        self._horizon, self._evaluation_episodes = task.horizon, settings.evaluation.episodes
+        with tf.init_scope():
+            player = self._player = _player(task.environment, task.keywords, task.horizon)
+        if player.agents != task.agents:
+            raise InputError(
+                f"task.agents is {task.agents}, but {title(task.environment)} has {player.agents} "
+                "agents. Set task.agents to that, or change the environment in task.arguments."
+            )
+        self._network = Network((player.features, *task.hidden, player.policy.outputs))
+        check_policy(settings, self._network.widths)
+
+    def draw(self, seed: int) -> tuple[np.ndarray, tuple]:
+        return self._network.initial(streams.generator(seed, "model")), ()
+
+    def gradient(self, world: tuple, models: tf.Tensor, key: streams.Key) -> tf.Tensor:
+        learning, agents = self._learning, self._player.agents
+        policy, samples = self._player.policy, self._horizon * learning.episodes
+
+        def play(seed: np.ndarray, *layers: np.ndarray) -> list[np.ndarray]:
+            played = self._episodes(seed, layers, learning.episodes)
+            return [np.stack(part, -1) for part in zip(*played, strict=True)]
+
+        inputs = [key, *self._network.layers(models)]
+        log = Episode(*tf.numpy_function(play, inputs, [tf.float32] * len(Episode._fields)))
+        seen = tf.reshape(log.observations, [agents, self._player.features, samples])
+        drawn = tf.reshape(log.samples, [agents, policy.width, samples])
+        barred = tf.reshape(log.barred, [agents, policy.outputs, samples])
+        rewards = tf.ensure_shape(log.rewards, [agents, self._horizon, learning.episodes])
+        weights = estimators.advantages(rewards, learning.discount, learning.advantage)
+        gradients = estimators.policy_gradient(
+            self._network,
+            models,
+            seen,
+            lambda outputs: policy.score(outputs + barred, drawn),
+            weights * tf.ensure_shape(log.acted, rewards.shape),
+        )
+        return estimators.clip(gradients, learning.clip_norm)
+
+    def evaluate(self, world: tuple, models: tf.Tensor, key: streams.Key) -> Score:
+        def mean_return(seed: np.ndarray, *layers: np.ndarray) -> np.float32:
+            played = self._episodes(seed, layers, self._evaluation_episodes)
+            return np.float32(np.mean([episode.rewards.sum(1) for episode in played]))
+
+        reward = tf.numpy_function(mean_return, [key, *self._network.layers(models)], tf.float32)
+        unknown = tf.constant(np.nan, tf.float32)
+        return Score(tf.reshape(reward, []), unknown, unknown)
+
+    def _episodes(self, seed: np.ndarray, layers: tuple[np.ndarray, ...], count: int) -> Any:
+        # A generator each, so that an episode's start does not depend on how long the last one was.
+        generators = np.random.default_rng(int(seed)).spawn(count)
+        return (self._player.episode(layers, self._horizon, rng) for rng in generators)
+
+
+@functools.lru_cache(maxsize=8)
+def _player(reference: str, keywords: Keywords, horizon: int) -> Player:
+    """The environment, once a used and a fresh one have played the same episode from one seed."""
+    make = load(reference)
+    subject = f"task.environment ({title(reference)})"
+    with blaming(f"{subject} failed"):
+        if isinstance(make, types.ModuleType):
+            make = make.parallel_env
+        try:
+            player, twin = Player(make(**keywords)), Player(make(**keywords))
+            layers = [np.zeros([1, player.policy.outputs, player.features], np.float32)]
+            _, first, again = (
+                one.episode(layers, horizon, np.random.default_rng(seed))
+                for one, seed in ((player, 1), (player, 0), (twin, 0))
+            )
+            if not all(np.isfinite(part).all() for part in first):
+                raise UnsupportedError("an observation or a reward is NaN or infinite")
+            if not all(map(np.array_equal, first, again)):
+                raise UnsupportedError(
+                    "the same seed and actions gave two different episodes, so runs could be "
+                    "neither repeated nor resumed. Draw all its randomness from reset(seed=...)"
+                )
+        except UnsupportedError as error:
+            raise InputError(f"{subject} cannot be used: {error}.") from None
+    return player
