@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 from rl.network import Network, forward
 
@@ -26,8 +27,8 @@ def stored(tensor: tf.Tensor) -> tf.Tensor:
     Left alone, XLA recomputes a cheap result inside every loop that reads it, and a change of
     layout folded into a loop keeps that loop from being vectorised.
     """
-    spoilt = tf.math.is_nan(tf.reshape(tensor, [-1])[0])
-    return tf.cond(spoilt, lambda: tf.fill(tensor.shape, np.float32("nan")), lambda: tensor)
+    compiling = tf.__internal__.get_enclosing_xla_context() is not None
+    return xla.optimization_barrier(tensor)[0] if compiling else tensor
 
 
 @dataclass(frozen=True)
