@@ -39,6 +39,8 @@ def read_toml(path: Path) -> dict[str, Any]:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than the {MAX_FILE_BYTES:,} bytes allowed.")
+        if not content.strip():
+            raise InputError(f"{path} is empty. To run with the defaults, name no file.")
         return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

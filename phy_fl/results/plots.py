@@ -1,6 +1,7 @@
 """Draws curves, summaries and paths."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from phy_fl.config.grid import describe
 from phy_fl.results.style import add_legend, line_style, new_figure, plain
 
-MAX_PANELS = 12
+MAX_POINTS_SHOWN = 12
 
 _LABELS = {
     "channel_uses": "Channel uses",
@@ -44,37 +45,44 @@ def draw_curves(curves: pd.DataFrame, swept: Sequence[str], x: str, y: str) -> F
 
     A single scheme gets a line for each point instead. Of many points, an even spread is shown.
     """
-    if swept:
-        point = curves.groupby(list(swept), sort=False).ngroup()
-        shown = np.linspace(0, point.max(), MAX_PANELS).round()
-        curves = curves[point.isin(shown)]
+    curves = _thinned(curves, swept)
     alone = bool(swept) and curves["scheme"].nunique() == 1
     lines, panels = (swept, ["scheme"]) if alone else (["scheme"], swept)
+    order = [name for name, _ in _split(curves, lines)]
     paid = curves[x][curves[x] > 0]
-    figure = _draw(curves, lines, panels, x, y, _steps)
-    for axes in figure.axes:
+
+    def panel(axes: Axes, part: pd.DataFrame) -> None:
+        for name, line in _split(part, lines):
+            _steps(axes, line, x, y, plain(name), order.index(name))
         if x != "round" and len(paid) and paid.max() > 20 * paid.min():
-            axes.set_xscale("log")
-            axes.set_xlim(paid.min() * 0.8, paid.max() * 1.15)
+            axes.set(xscale="log", xlim=(paid.min() * 0.8, paid.max() * 1.15))
         elif x != "energy_j":
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return figure
+        axes.set(xlabel=axis_label(x), ylabel=axis_label(y))
+
+    return _draw(curves, panels, y, panel)
 
 
 def draw_summary(summary: pd.DataFrame, panels: Sequence[str], x: str, y: str) -> Figure:
+    """`summary_panel` for each value of the columns `panels`."""
+    return _draw(_thinned(summary, panels), panels, y, functools.partial(summary_panel, x=x, y=y))
+
+
+def summary_panel(axes: Axes, summary: pd.DataFrame, x: str, y: str) -> None:
     """A column of the summary against a swept setting, with a line for each scheme."""
-    numeric = pd.api.types.is_numeric_dtype(summary[x])
-    table = summary.sort_values(x, kind="stable") if numeric else summary.astype({x: str})
-    figure = _draw(table, ["scheme"], panels, x, y, _bars)
-    for axes in figure.axes:
-        if numeric and not x.endswith("_db") and table[x].max() > 10 * table[x].min() > 0:
-            axes.set_xscale("log")
-        if numeric and table[x].nunique() <= 8:
-            axes.set_xticks(table[x].unique(), [f"{value:g}" for value in table[x].unique()])
-            axes.set_xticks([], minor=True)
-        if y.endswith("_to_target") and table[y].between(0, np.inf, "neither").any():
-            axes.set_yscale("log")
-    return figure
+    values = summary[x]
+    numeric = values.dtype.kind in "iuf"
+    for index, (name, line) in enumerate(_split(summary, ["scheme"])):
+        line = line.sort_values(x) if numeric else line.assign(**{x: line[x].map(str).map(plain)})
+        _bars(axes, line, x, y, plain(name), index)
+    if numeric and not x.endswith("_db") and values.max() > 10 * values.min() > 0:
+        axes.set_xscale("log")
+    if numeric and values.nunique() <= 8:
+        axes.set_xticks(values.unique(), [f"{value:g}" for value in values.unique()])
+        axes.set_xticks([], minor=True)
+    if y.endswith("_to_target") and summary[y].between(0, np.inf, "neither").any():
+        axes.set_yscale("log")
+    axes.set(xlabel=axis_label(x), ylabel=axis_label(y))
 
 
 def draw_paths(cells: np.ndarray, landmarks: np.ndarray, grid_size: int, title: str) -> Figure:
@@ -88,7 +96,8 @@ def draw_paths(cells: np.ndarray, landmarks: np.ndarray, grid_size: int, title: 
         axes.plot(*(cells[:, agent] + shift).T, label=f"Agent {agent + 1}", **style)
         axes.plot(*(landmarks[agent] + shift), "*", color=style["color"], markersize=11)
     limits = (-0.5, grid_size - 0.5)
-    axes.set(xlim=limits, ylim=limits, aspect="equal", title=plain(title))
+    axes.set(xlim=limits, ylim=limits, aspect="equal")
+    axes.set_title(plain(title), fontsize=8)
     axes.grid(False)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(10, integer=True))
@@ -101,22 +110,27 @@ def draw_paths(cells: np.ndarray, landmarks: np.ndarray, grid_size: int, title: 
 
 
 def _draw(
-    table: pd.DataFrame, lines: Sequence[str], panels: Sequence[str], x: str, y: str, mark: Any
+    table: pd.DataFrame, panels: Sequence[str], y: str, panel: Callable[[Axes, pd.DataFrame], None]
 ) -> Figure:
-    parts = _split(table, panels)[:MAX_PANELS]
-    order = [name for name, _ in _split(table, lines)]
+    parts = _split(table, panels)
     figure, all_axes = new_figure(len(parts), share=True)
     for axes, (title, part) in zip(all_axes, parts, strict=True):
-        for name, line in _split(part, lines):
-            mark(axes, line, x, y, plain(name), order.index(name))
-        axes.set(xlabel=axis_label(x), title=plain(title))
-        if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            axes.set_ylabel(axis_label(y))
+        panel(axes, part)
+        axes.set_title(plain(title.replace(", ", "\n") if len(title) > 36 else title), fontsize=8)
+        if not axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            axes.set_ylabel("")
     # A run on its way to diverging can score so low that it would flatten every other line.
     if "normalized" in y and all_axes[0].get_ylim()[0] < -1 < table[y].max():
         all_axes[0].set_ylim(-1, 1.05)
     add_legend(figure)
     return figure
+
+
+def _thinned(table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    if not keys:
+        return table
+    point = table.groupby(list(keys), sort=False).ngroup()
+    return table[point.isin(np.linspace(0, point.max(), MAX_POINTS_SHOWN).round())]
 
 
 def _split(table: pd.DataFrame, keys: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
@@ -154,7 +168,7 @@ def _marked(costs: np.ndarray, index: int) -> list[int]:
 
 def _bars(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:
     style = line_style(index)
-    places = [plain(value) if isinstance(value, str) else value for value in line[x]]
+    places = line[x].tolist()
     axes.plot(places, line[y], label=label, **style)
     if f"{y}_low" in line:
         low, high = line[f"{y}_low"], line[f"{y}_high"]

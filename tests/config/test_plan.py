@@ -134,6 +134,7 @@ def test_a_file_as_users_save_it_reads_as_the_clean_one(text, tmp_path):
     [
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"[radio]\nsnr_db = 10 dB", "line 2"),
+        (b"\n", "is empty"),
         (b"version = 2", "version 2"),
         (b'scheme = "D-FRL"', "schemes = "),
         (b"seed = 3", "Did you mean seeds"),
