@@ -41,6 +41,8 @@ def plan_study(
 ) -> Plan:
     """Check the input of `study`, and spread it into points."""
     entry = STUDIES[name]
+    # No task is run. This one sets no limit on the agents, as navigation's grid would.
+    defaults = {"task.kind": "least_squares", **entry.defaults}
     grid = read_grid(StudySettings, read_config(config), settings, sweep)
     given = [*grid.fixed, *grid.sweep]
     for key in given:
@@ -53,7 +55,7 @@ def plan_study(
         values = _read_values(values)
         grid = _fit_to(values, grid)
     if not grid.sweep:
-        (base,) = grid.points(entry.defaults)
+        (base,) = grid.points(defaults)
         usual = {
             key: list(listed(base.settings) if callable(listed) else listed)
             for key, listed in entry.sweep.items()
@@ -66,8 +68,8 @@ def plan_study(
     points = [
         Point({"scheme": label} | point.swept, point.settings)
         for label, scheme in schemes.items()
-        for point in grid.points(entry.defaults, scheme)
-    ] or grid.points(entry.defaults)
+        for point in grid.points(defaults, scheme)
+    ] or grid.points(defaults)
     require_effect(given, [point.settings for point in points])
     for point in points:
         if point.settings.task.agents * point.settings.study.size > MAX_VALUES:

@@ -47,13 +47,18 @@ def test_ber_meets_its_closed_form(changes):
     assert_meets(table, "ber", table["ber_closed_form"])
 
 
-def test_both_fidelities_agree_on_the_waterfall():
-    chosen = {"study.mcs": 3, "study.trials": 25, "study.seed": 100}
-    table = study("bler", set=chosen, sweep={"radio.snr_db": [-4.5, -2.7, -0.5]})
-    drawn, real = (rows.reset_index() for _, rows in table.groupby("scheme", sort=False))
-    assert (drawn["bler_low"] <= real["bler_high"]).all()
-    assert (real["bler_low"] <= drawn["bler_high"]).all()
-    assert real["bler"][0] > 0.95 and 0.1 < real["bler"][1] < 0.9 and real["bler"][2] == 0
+def test_bit_true_errors_lie_within_a_quarter_db_of_the_abstraction():
+    chosen = {"study.mcs": 3, "study.seed": 100}
+    real = study(
+        "bler",
+        set=chosen | {"digital.coding": "nr_bit_true", "radio.snr_db": -2.7, "study.trials": 50},
+    )
+    drawn = study(
+        "bler",
+        set=chosen | {"digital.coding": "nr", "study.trials": 1000},
+        sweep={"radio.snr_db": [-2.95, -2.45]},
+    )
+    assert drawn["bler"][0] > real["bler"].item() > drawn["bler"][1]
 
 
 def test_an_mcs_without_a_code_is_refused(tmp_path):

@@ -97,3 +97,8 @@ def test_intervals_cover_the_mean_also_when_errors_come_in_bursts():
     for interval in mean_interval, share_interval:
         covered = [low <= 0.05 <= high for low, high in map(interval, draws)]
         assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_agents_are_not_limited_by_a_tasks_grid():
+    plan = plan_study("upload", None, {"task.agents": 1000}, None, None)
+    assert {point.settings.task.agents for point in plan.points} == {1000}
