@@ -1,4 +1,4 @@
-"""Episodes of a PettingZoo parallel environment, each a function of a generator and the weights."""
+"""Episodes of a PettingZoo parallel environment, each a function of its seeds and the weights."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -56,20 +56,21 @@ class Player:
         self.policy = policy_for(self._shared("action"))
 
     def episode(
-        self, layers: Sequence[np.ndarray], horizon: int, rng: np.random.Generator
+        self, layers: Sequence[np.ndarray], horizon: int, seed: int, rng: np.random.Generator
     ) -> Episode:
         """Play until no agent is left, or for `horizon` steps. Weights that overflow earn NaN.
 
         Args:
             layers: `rl.network.Network.layers` of each agent's model, or of one for all.
             horizon: Most steps.
-            rng: Seeds the environment, and draws the actions.
+            seed: The environment's.
+            rng: Draws the actions.
         """
         sizes = [self.features], [self.policy.width], [self.policy.outputs], [], []
         log = Episode(*(np.zeros([self.agents, *size, horizon], np.float32) for size in sizes))
         environment = self._environment
         with self._lock:  # Dask may run several of a worker's tasks at once, as threads.
-            observations, infos = environment.reset(seed=int(rng.integers(2**31)))
+            observations, infos = environment.reset(seed=seed)
             for step in range(horizon):
                 live = {n: name for n, name in enumerate(self._names) if name in environment.agents}
                 if not live:

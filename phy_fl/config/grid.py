@@ -95,6 +95,8 @@ def _listed(key: str, values: Any) -> list[Any]:
         listed = list(itertools.islice(values, MAX_POINTS + 1))
         if len(listed) > MAX_POINTS:
             raise InputError(f"The sweep of {key} is too long. Allowed: {MAX_POINTS:,} values.")
+        if set(map(type, listed)) == {int, float}:  # as a column of the results will show them
+            return list(map(float, listed))
         if listed:
             return listed
     raise InputError(f"The sweep of {key} is {values!r:.80}. Allowed: a list of one value or more.")

@@ -39,17 +39,19 @@ def blaming(subject: str, hints: Mapping[str, str] | None = None) -> Iterator[No
     except InputError:
         raise
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        places = [
-            f" ({Path(frame.filename).name}, line {frame.lineno})"
-            for frame in frames
-            if not frame.filename.startswith(_OURS) and pickling.is_users("", frame.filename)
-        ]
-        place = places[-1] if places else ""
         cause = f"{type(error).__name__}: {error}".strip()
         advice = [hint for word, hint in (hints or {}).items() if word in cause][:1]
-        lines = [f"{subject}{place}: {cause[:_LONGEST_CAUSE]}", *advice]
+        lines = [f"{subject}{_place(error)}: {cause[:_LONGEST_CAUSE]}", *advice]
         raise InputError("\n".join(lines)) from error
+
+
+def _place(error: Exception) -> str:
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == "<dynamic-code>":  # cloudpickle keeps no file names
+            return f" (in {frame.name}, line {frame.lineno})"
+        if not frame.filename.startswith(_OURS) and pickling.is_users("", frame.filename):
+            return f" ({Path(frame.filename).name}, line {frame.lineno})"
+    return ""
 
 
 @functools.lru_cache(maxsize=32)

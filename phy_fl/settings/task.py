@@ -32,6 +32,10 @@ def reinforces(run: Any) -> bool:
     return run.task.kind in ("navigation", "pettingzoo")
 
 
+def plays(run: Any) -> bool:
+    return bool(run.task.kind == "pettingzoo")
+
+
 def fits(run: Any) -> bool:
     return bool(run.task.kind == "least_squares")
 
@@ -75,7 +79,13 @@ class Task(Section):
     environment: Environment = setting(
         None,
         "A function that makes a PettingZoo parallel environment, FILE.py:NAME or MODULE:NAME.",
-        when=lambda run: run.task.kind == "pettingzoo",
+        when=plays,
+    )
+    same_start: bool = setting(
+        False,
+        "Whether the episodes behind one gradient share the environment's seed. The leave-one-out "
+        "baseline then takes out the luck of the start, and the gradient stays unbiased.",
+        when=plays,
     )
     model: Model = setting(
         None,
@@ -177,7 +187,7 @@ def check_task(run: Any) -> None:
             steps = task.agents * getattr(run, key).episodes * task.horizon
             _limit(f"task.agents x {key}.episodes x task.horizon", steps, MAX_STEPS)
         check_policy(run, task.navigation_widths if navigates(run) else (1, *task.hidden, 1))
-    if task.kind == "pettingzoo" and run.learning.estimator == "q_learning":
+    if plays(run) and run.learning.estimator == "q_learning":
         raise ValueError(
             "learning.estimator = 'q_learning' (the scheme eps-greedy) is for the navigation task; "
             "a PettingZoo environment is learned by policy_gradient"

@@ -1,8 +1,9 @@
 """A PettingZoo parallel environment as a task. Its episodes run in Python, outside XLA."""
 
 import functools
+import math
 import types
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -32,6 +33,7 @@ class PettingZooTask:
     def __init__(self, settings: Settings) -> None:
         task, self._learning = settings.task, settings.learning
         self._horizon, self._evaluation_episodes = task.horizon, settings.evaluation.episodes
+        self._same_start = task.same_start
         with tf.init_scope():
             player = self._player = _player(task.environment, task.keywords, task.horizon)
         if player.agents != task.agents:
@@ -43,14 +45,17 @@ class PettingZooTask:
         check_policy(settings, self._network.widths)
 
     def draw(self, seed: int) -> tuple[np.ndarray, tuple]:
-        return self._network.initial(streams.generator(seed, "model")), ()
+        model = self._network.initial(streams.generator(seed, "model"))
+        # With a small last layer the first policy explores evenly, at any scale of observation.
+        model[-math.prod(self._network.shapes[-1]) :] *= 0.01
+        return model, ()
 
     def gradient(self, world: tuple, models: tf.Tensor, key: streams.Key) -> tf.Tensor:
         learning, agents = self._learning, self._player.agents
         policy, samples = self._player.policy, self._horizon * learning.episodes
 
-        def play(seed: np.ndarray, *layers: np.ndarray) -> list[np.ndarray]:
-            played = self._episodes(seed, layers, learning.episodes)
+        def play(key: np.ndarray, *layers: np.ndarray) -> list[np.ndarray]:
+            played = self._episodes(key, layers, learning.episodes, self._same_start)
             return [np.stack(part, -1) for part in zip(*played, strict=True)]
 
         inputs = [key, *self._network.layers(models)]
@@ -70,18 +75,21 @@ class PettingZooTask:
         return estimators.clip(gradients, learning.clip_norm)
 
     def evaluate(self, world: tuple, models: tf.Tensor, key: streams.Key) -> Score:
-        def mean_return(seed: np.ndarray, *layers: np.ndarray) -> np.float32:
-            played = self._episodes(seed, layers, self._evaluation_episodes)
+        def mean_return(key: np.ndarray, *layers: np.ndarray) -> np.float32:
+            played = self._episodes(key, layers, self._evaluation_episodes)
             return np.float32(np.mean([episode.rewards.sum(1) for episode in played]))
 
         reward = tf.numpy_function(mean_return, [key, *self._network.layers(models)], tf.float32)
         unknown = tf.constant(np.nan, tf.float32)
         return Score(tf.reshape(reward, []), unknown, unknown)
 
-    def _episodes(self, seed: np.ndarray, layers: tuple[np.ndarray, ...], count: int) -> Any:
-        # A generator each, so that an episode's start does not depend on how long the last one was.
-        generators = np.random.default_rng(int(seed)).spawn(count)
-        return (self._player.episode(layers, self._horizon, rng) for rng in generators)
+    def _episodes(
+        self, key: np.ndarray, layers: tuple[np.ndarray, ...], count: int, same_start: bool = False
+    ) -> Iterator[Episode]:
+        rng = np.random.default_rng(int(key))
+        seeds = rng.integers(2**31, size=count).tolist()
+        for seed in seeds[:1] * count if same_start else seeds:
+            yield self._player.episode(layers, self._horizon, seed, rng)
 
 
 @functools.lru_cache(maxsize=8)
@@ -96,7 +104,7 @@ def _player(reference: str, keywords: Keywords, horizon: int) -> Player:
             player, twin = Player(make(**keywords)), Player(make(**keywords))
             layers = [np.zeros([1, player.policy.outputs, player.features], np.float32)]
             _, first, again = (
-                one.episode(layers, horizon, np.random.default_rng(seed))
+                one.episode(layers, horizon, seed, np.random.default_rng(seed))
                 for one, seed in ((player, 1), (player, 0), (twin, 0))
             )
             if not all(np.isfinite(part).all() for part in first):
