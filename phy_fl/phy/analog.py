@@ -69,9 +69,11 @@ class AnalogLink:
         analog, layout = self.settings.analog, self.layout(values.shape[1])
         estimate = combine(channel.combiner, channel.estimate)
         weights = tf.where(senders[:, None], precoding.weights(analog, estimate), 0.0)
-        each_weight = layout.spread(weights)
-        payload = layout.pack(tf.where(each_weight > 0, each_weight * values + offsets, 0.0))
-        payload_power = tf.reduce_sum(grid.power(payload), 1) / layout.symbols
+        payload = grid.scaled(layout.pack(values), weights[:, None]) + layout.pack(offsets)
+        payload = tf.where(weights[:, None] > 0, payload, tf.zeros([], tf.complex64))
+        # In double precision, where the square of no single-precision number overflows or vanishes.
+        payload_power = tf.reduce_sum(grid.power(tf.cast(payload, tf.complex128)), 1)
+        payload_power /= layout.symbols
         budget = grid.power_budget(self.settings, layout.used_subcarriers)
         precoder = precoding.inverse(estimate)
         if analog.precoding == "optimal":
@@ -82,7 +84,7 @@ class AnalogLink:
             arrival_scale = to_unit_power * tf.sqrt(target)
             precoder = grid.scaled(precoder, to_unit_power * tf.sqrt(tf.minimum(reach, target)))
         else:
-            mean_power = tf.reduce_sum(payload_power * grid.power(precoder), 1)
+            mean_power = tf.reduce_sum(payload_power * tf.cast(grid.power(precoder), tf.float64), 1)
             arrival_scale = precoding.common_power_scale(mean_power, budget)
             precoder = grid.scaled(precoder, arrival_scale)
         return Transmission(payload * precoder[:, None], weights, arrival_scale)

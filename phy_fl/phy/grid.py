@@ -104,5 +104,5 @@ def scaled(symbols: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
 
 def phasor(turns: tf.Tensor) -> tf.Tensor:
     """``exp(2 pi j turns)``, ``complex64``. Whole turns are dropped in the precision given."""
-    angle = 2 * math.pi * tf.cast(turns - tf.floor(turns), tf.float32)
-    return tf.complex(tf.cos(angle), tf.sin(angle))
+    turns = tf.cast(turns - tf.floor(turns), tf.float32)
+    return tf.complex(streams.cosine(turns), streams.cosine(turns - 0.25))

@@ -46,7 +46,6 @@ class Layout:
 
     def spread(self, by_subcarrier: tf.Tensor) -> tf.Tensor:
         """For each element, the entry of its subcarrier: ``[n, subcarriers]`` to ``[n, size]``."""
-        count = by_subcarrier.shape[0]
-        shape = [count, self.rows, self.subcarriers, self.reals]
-        tiled = tf.broadcast_to(by_subcarrier[:, None, :, None], shape)
-        return tf.reshape(tiled, [count, -1])[:, : self.size]
+        row = tf.repeat(by_subcarrier, self.reals, 1)
+        full_rows, rest = divmod(self.size, self.subcarriers * self.reals)
+        return tf.concat([tf.tile(row, [1, full_rows]), row[:, :rest]], 1)

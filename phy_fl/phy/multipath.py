@@ -17,8 +17,8 @@ from phy_fl.phy.library import sionna_phy
 from phy_fl.settings.run import Settings
 
 SINUSOIDS = 20
-DIRECT_ANGLE = math.pi / 4
-"""Between the direct path and the agent's motion."""
+DIRECT_ANGLE = 1 / 8
+"""Between the direct path and the agent's motion, in turns."""
 
 
 class Profile(NamedTuple):
@@ -73,10 +73,10 @@ def path_gains(settings: Settings, key: streams.Key, time_s: tf.Tensor) -> tf.Te
     shape = [2, settings.task.agents, settings.radio.antennas, *amplitudes.shape]
     place, phase = tf.unstack(streams.uniform(key, shape))
     # One wave arrives from each sector of the circle, and the direct one last.
-    sector = 2 * math.pi / SINUSOIDS
+    sector = 1 / SINUSOIDS
     starts = np.float32([*(sector * np.arange(SINUSOIDS)), DIRECT_ANGLE])
     widths = np.float32([sector] * SINUSOIDS + [0])
-    shifts_hz = settings.fading.doppler_hz * tf.cos(starts + widths * place)
+    shifts_hz = settings.fading.doppler_hz * streams.cosine(starts + widths * place)
     turns = tf.cast(shifts_hz, tf.float64) * time_s + tf.cast(phase, tf.float64)
     return tf.reduce_sum(grid.scaled(grid.phasor(turns), amplitudes), -1)
 
@@ -91,6 +91,6 @@ def correlation(settings: Settings, lag_s: tf.Tensor | float) -> tf.Tensor:
     turns = settings.fading.doppler_hz * tf.cast(lag_s, tf.float32)
     # J0 as its integral over the angle of arrival, since XLA has no Bessel function.
     cosines = np.cos(np.pi * (np.arange(256, dtype=np.float32) + 0.5) / 256)
-    scattered = tf.reduce_mean(tf.cos(2 * math.pi * turns * cosines))
-    direct = tf.cos(2 * math.pi * turns * math.cos(DIRECT_ANGLE))
+    scattered = tf.reduce_mean(streams.cosine(turns * cosines))
+    direct = streams.cosine(turns * math.cos(2 * math.pi * DIRECT_ANGLE))
     return scattered + profile(settings).direct_power * (direct - scattered)

@@ -39,7 +39,8 @@ def common_power_scale(mean_power: tf.Tensor, budget: tf.Tensor | float) -> tf.T
     Returns:
         The factor that all agents apply; 0 if all would send zeros.
     """
-    return tf.math.reciprocal_no_nan(tf.sqrt(tf.reduce_max(mean_power / budget)))
+    load = tf.reduce_max(mean_power / tf.cast(budget, mean_power.dtype))
+    return tf.math.reciprocal_no_nan(tf.cast(tf.sqrt(load), tf.float32))
 
 
 def optimal_arrival_power(reach: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from phy_fl.settings.base import Section, setting
-from phy_fl.settings.radio import ONE_OR_EACH
 
 
 class Analog(Section):
@@ -25,7 +24,7 @@ class Analog(Section):
     )
     reals_per_symbol: int = setting(1, "Model elements in each complex symbol.", ge=1, le=2)
     repetitions: Annotated[int, Field(ge=1, le=10_000)] | Literal["slot"] = setting(
-        "slot", "OFDM symbols for which a value is held; 'slot' fills a slot, as the paper does."
+        "slot", "OFDM symbols for which a value is held, 1 to 10,000; the paper's is a 'slot'."
     )
 
 
@@ -37,14 +36,14 @@ class Waveform(Section):
     """The analog uplink as OFDM samples in time, with the transmitters' faults."""
 
     enabled: bool = setting(False, "Send samples in time, not symbols on subcarriers.")
-    timing_offset_s: Annotated[tuple[float, ...], ONE_OR_EACH] = setting(
-        (0.0,),
+    timing_offset_s: float | tuple[float, ...] = setting(
+        0.0,
         "How late a signal arrives, early if negative: one for all agents, or one each.",
         unit="s",
         when=_modulates,
     )
-    frequency_offset_hz: Annotated[tuple[float, ...], ONE_OR_EACH] = setting(
-        (0.0,),
+    frequency_offset_hz: float | tuple[float, ...] = setting(
+        0.0,
         "Carrier frequency offset: one for all agents, or one each.",
         unit="Hz",
         when=_modulates,
@@ -57,7 +56,7 @@ class Waveform(Section):
     )
     clipping_db: Annotated[float, Field(ge=-20, le=40)] | Literal["off"] = setting(
         "off",
-        "The amplifier's peak power over the agent's budget for mean power.",
+        "The amplifier's peak power over the agent's budget for mean power, -20 to 40.",
         unit="dB",
         when=_modulates,
     )

@@ -3,12 +3,12 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from phy_fl.settings.base import Section, setting
 
-ONE_OR_EACH = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,))
-"""Lets one number stand for all agents."""
+PowerDb = Annotated[float, Field(ge=-60, le=60)]
+GainDb = Annotated[float, Field(ge=-160, le=60)]
 
 
 def has_taps(run: Any) -> bool:
@@ -58,15 +58,13 @@ class Radio(Section):
         "Whether an agent has P on each subcarrier that it uses, or P x subcarriers in all, "
         "however few it uses.",
     )
-    power_db: Annotated[tuple[Annotated[float, Field(ge=-60, le=60)], ...], ONE_OR_EACH] = setting(
-        (0.0,), "Power budget relative to P: one for all agents, or one each.", unit="dB"
+    power_db: PowerDb | tuple[PowerDb, ...] = setting(
+        0.0, "Power budget relative to P, -60 to 60: one for all agents, or one each.", unit="dB"
     )
-    path_gain_db: Annotated[tuple[Annotated[float, Field(ge=-160, le=60)], ...], ONE_OR_EACH] = (
-        setting(
-            (0.0,),
-            "Mean channel gain, which adds to the SNR: one for all agents, or one each.",
-            unit="dB",
-        )
+    path_gain_db: GainDb | tuple[GainDb, ...] = setting(
+        0.0,
+        "Mean channel gain, -160 to 60, which adds to the SNR: one for all agents, or one each.",
+        unit="dB",
     )
     antennas: int = setting(1, "Antennas at the server.", ge=1, le=64)
     downlink: Literal["error_free", "analog"] = setting(

@@ -61,5 +61,6 @@ def _check_waveform(run: Any) -> None:
         ("timing_offset_s", LARGEST_TIMING_OFFSET / spacing_hz, "s, a quarter of a symbol"),
         ("frequency_offset_hz", spacing_hz, "Hz, one subcarrier"),
     ):
-        if max(map(abs, getattr(run.waveform, name))) > limit:
+        given = getattr(run.waveform, name)
+        if max(map(abs, given if isinstance(given, tuple) else [given])) > limit:
             raise ValueError(f"waveform.{name} must be within plus or minus {limit:.5g} {meaning}")

@@ -41,7 +41,7 @@ def closed_form(settings: StudySettings) -> dict[str, float]:
     if not (
         (faded or settings.fading.model == "awgn")
         and (settings.csi.kind, radio.antennas, settings.waveform.enabled) == ("perfect", 1, False)
-        and len(set(radio.path_gain_db)) == len(set(radio.power_db)) == 1
+        and np.ptp(radio.path_gain_db) == np.ptp(radio.power_db) == 0
     ):
         return {}
     floor = analog.threshold**2 if analog.precoding == "inversion" else 0.0

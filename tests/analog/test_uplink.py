@@ -42,7 +42,7 @@ def test_any_upload_keeps_the_budgets_and_delivers_the_weighted_mean(bench, seed
         | {"radio.power": "equal_total" if total else "per_subcarrier"},
         seed,
     )
-    values, offsets = rng.normal(size=(2, agents, size)) * 10 ** rng.uniform(-6, 6)
+    values, offsets = rng.normal(size=(2, agents, size)) * 10 ** rng.uniform(-25, 25)
     senders = (rng.random(agents) < 0.7) | (np.arange(agents) == 0)
     got = b.upload(values, offsets, senders)
 
