@@ -67,10 +67,10 @@ class Navigation:
     ) -> tf.Tensor:
         """Equation (31) for a step from `before` to `after`, ``[lanes]``."""
         remaining = _distance(after, landmarks)
-        index = after[:1] * self.grid_size + after[1:]
+        index = after[0] * self.grid_size + after[1]
         collided = tf.zeros_like(remaining, tf.bool)
         for other in self._others(index, episodes):
-            collided |= tf.equal(other, index)[0]
+            collided |= tf.equal(other, index)
         return (
             _distance(before, landmarks)
             - remaining
@@ -86,26 +86,32 @@ class Navigation:
         progress = _distance(starts, landmarks) - _distance(left, 0.0)
         return progress + self.arrival_reward * tf.maximum(self.horizon + 1 - steps, 0)
 
+    def _ring(self, values: tf.Tensor, episodes: int) -> tf.Tensor:
+        """`values` twice over: ``k * episodes`` lanes on is the k-th next agent of an episode."""
+        return tf.concat([values[..., : self.agents * episodes], values], -1)
+
     def _others(self, values: tf.Tensor, episodes: int) -> list[tf.Tensor]:
         """In each lane, the `values` of the next agent in its episode, of the one after, ..."""
-        ring, lanes = tf.concat([values[:, : self.agents * episodes], values], 1), values.shape[1]
-        return [ring[:, k * episodes : k * episodes + lanes] for k in range(1, self.agents)]
+        ring, lanes = self._ring(values, episodes), values.shape[-1]
+        return [ring[..., k * episodes : k * episodes + lanes] for k in range(1, self.agents)]
 
     def _nearest(self, cells: tf.Tensor, episodes: int, count: int) -> list[tf.Tensor]:
-        """The cells of each lane's nearest others, nearest first; ties go to the lower index."""
-        used = self.agents * episodes
-        x, y = tf.unstack(tf.cast(tf.reshape(cells[:, :used], [2, self.agents, -1]), tf.int32))
-        index = tf.range(self.agents)
-        # [other, agent, episode]: distance and index in one number, so that a minimum finds both.
-        rank = (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2
-        rank = rank * self.agents + index[:, None, None]
-        rank = tf.where(tf.equal(index[:, None], index)[..., None], -1, rank)
-        found, nearest = tf.fill([self.agents, episodes], -1), []
-        for _ in range(count):
-            found = tf.reduce_min(tf.where(rank > found, rank, tf.int32.max), axis=0)
-            lane = tf.reshape(found % self.agents * episodes + tf.range(episodes), [-1])
-            nearest.append(tf.gather(cells, tf.pad(lane, [[0, cells.shape[1] - used]]), axis=1))
-        return nearest
+        """The cells of each lane's nearest others, nearest first; ties go to the lower cell."""
+        side = self.grid_size
+        whole = tf.int32 if 2 * side**4 < tf.int32.max else tf.int64
+        own = tf.cast(cells, whole)
+        ring = self._ring(own, episodes)
+
+        # Distance and cell are one number, so that keeping a sorted list takes only min and max.
+        def insert(shift: tf.Tensor, best: list[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tensor]]:
+            x, y = tf.unstack(tf.slice(ring, [0, shift * episodes], own.shape))
+            new = ((tf.square(x - own[0]) + tf.square(y - own[1])) * side + x) * side + y
+            pushed = [new, *(tf.maximum(new, kept) for kept in best)]
+            return shift + 1, [tf.minimum(*pair) for pair in zip(best, pushed, strict=False)]
+
+        far = [tf.fill(own.shape[1:], tf.constant(whole.max, whole))] * count
+        _, best = tf.while_loop(lambda shift, _: shift < self.agents, insert, (1, far))
+        return [tf.cast(tf.stack([code // side, code]) % side, tf.float32) for code in best]
 
 
 def _distance(cells: tf.Tensor, landmarks: tf.Tensor | float) -> tf.Tensor:

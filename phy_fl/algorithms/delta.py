@@ -17,6 +17,8 @@ class State(NamedTuple):
     """The server's last step, ``[d]``."""
     unsent: tf.Tensor
     """Changes that each agent has yet to send, ``[agents, d]``."""
+    waited: tf.Tensor
+    """Rounds since each element was sent, ``[d]``."""
     memory: Any
 
 
@@ -29,26 +31,43 @@ class DeltaAveraging:
 
     def init(self, model: tf.Tensor) -> State:
         unsent = tf.zeros([self._agents, model.shape[0]])
-        return State(model, tf.zeros_like(model), unsent, self._descent.init(unsent))
+        zeros = tf.zeros_like(model)
+        return State(model, zeros, unsent, zeros, self._descent.init(unsent))
 
     def model(self, state: State) -> tf.Tensor:
         return state.shared
 
     def step(self, state: State, gradient: Gradient, air: Air, key: Key) -> State:
         delta, size = self._delta, state.shared.shape[0]
+        count = size if delta.coordinates == "all" else min(delta.coordinates, size)
+        chosen = tf.range(size) if count == size else self._choose(state, count, air)
+
+        def pick(vectors: tf.Tensor) -> tf.Tensor:
+            return vectors if count == size else tf.gather(vectors, chosen, axis=-1)
+
+        def spread(vector: tf.Tensor) -> tf.Tensor:
+            return vector if count == size else tf.scatter_nd(chosen[:, None], vector, [size])
+
+        sent = spread(tf.ones([count])) > 0
         heard = air.broadcast(state.shared)
-        local, memory = self._descent.solve(heard + state.unsent, state.memory, gradient, key)
+        local, memory = self._descent.solve(
+            heard + state.unsent, state.memory, gradient, key, sent | (delta.unsent == "kept")
+        )
         change = local - heard
-        if delta.coordinates == "all" or delta.coordinates >= size:
-            step, unsent = self._average(change, heard, state.shared, air), state.unsent
-        else:
-            chosen = (air.round_index * delta.coordinates + tf.range(delta.coordinates)) % size
-            parts = (tf.gather(x, chosen, axis=-1) for x in (change, heard, state.shared))
-            step = tf.scatter_nd(chosen[:, None], self._average(*parts, air), [size])
-            sent = tf.scatter_nd(chosen[:, None], tf.ones([delta.coordinates]), [size])
-            unsent = change * (1 - sent) if delta.error_feedback else state.unsent
+        step = spread(self._average(pick(change), pick(heard), pick(state.shared), air))
         velocity = delta.server_momentum * state.velocity + delta.server_rate * step
-        return State(state.shared + velocity, velocity, unsent, memory)
+        unsent, waited = tf.where(sent, 0.0, change), tf.where(sent, 0.0, state.waited + 1)
+        return State(state.shared + velocity, velocity, unsent, waited, memory)
+
+    def _choose(self, state: State, count: int, air: Air) -> tf.Tensor:
+        """The elements to send in this round."""
+        priority = state.waited
+        if self._delta.selection == "largest":
+            air.announce(bits=state.shared.shape[0])
+            size = tf.abs(state.shared)
+            # The floor gives a turn to weights that start at zero.
+            priority = (size + 0.01 * tf.reduce_mean(size) + 1e-12) * (1 + state.waited) ** 2
+        return tf.math.top_k(priority, count).indices
 
     def _average(
         self, change: tf.Tensor, heard: tf.Tensor, shared: tf.Tensor, air: Air

@@ -73,5 +73,9 @@ class Air:
         self.cost += charge(downlink_values=tf.where(when, model.shape[0], 0))
         return self._link.broadcast(self._channel, model, self._next_key())
 
+    def announce(self, bits: int) -> None:
+        """Count `bits` of error-free control traffic, as 32-bit values."""
+        self.cost += charge(control_values=-(-bits // 32))
+
     def _next_key(self) -> streams.Key:
         return streams.fold(self._key, next(self._transmissions))

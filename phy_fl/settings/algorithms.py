@@ -2,11 +2,17 @@
 
 from typing import Any, Literal
 
+from pydantic import PositiveInt
+
 from phy_fl.settings.base import Section, setting
 
 
 def _two_phase(run: Any) -> bool:
     return bool(run.admm.new_channel == "two_phase")
+
+
+def _subset(run: Any) -> bool:
+    return bool(run.delta.coordinates != "all")
 
 
 class Admm(Section):
@@ -57,11 +63,32 @@ class Delta(Section):
     server_momentum: float = setting(
         0.0, "Share of its last step that the server adds.", ge=0, lt=1
     )
-    coordinates: int | Literal["all"] = setting(
+    coordinates: PositiveInt | Literal["all"] = setting(
         "all", "How many elements are sent in a round; all agents send the same ones."
     )
-    error_feedback: bool = setting(
-        True,
-        "Whether an agent keeps the changes that it did not send, to send them later.",
-        when=lambda run: run.delta.coordinates != "all",
+    selection: Literal["largest", "rotating"] = setting(
+        "largest",
+        "Which elements: large weights first, though none waits for ever, or each in turn.",
+        when=_subset,
     )
+    unsent: Literal["frozen", "kept"] = setting(
+        "frozen",
+        "Whether the other elements are held still, or trained and kept as error feedback.",
+        when=_subset,
+    )
+
+
+def check_pairing(run: Any) -> None:
+    """Refuse an algorithm on a link that cannot serve it."""
+    if run.link != "analog":
+        return
+    if run.algorithm == "lazy":
+        raise ValueError(
+            "algorithm 'lazy' needs each agent's own vector, and link 'analog' delivers only their "
+            "sum. Allowed links: digital, ideal."
+        )
+    if run.algorithm == "admm" and run.analog.precoding not in ("conjugate", "phase"):
+        raise ValueError(
+            f"analog.precoding cannot be '{run.analog.precoding}' with algorithm 'admm', whose duals "
+            "must all arrive at full strength. Allowed: conjugate, phase."
+        )

@@ -25,6 +25,13 @@ class Learning(Section):
     )
     rate: float = setting(0.01, "The paper's alpha: the step size.", gt=0, le=100)
     optimizer: Literal["sgd", "adam"] = setting("sgd", "Plain steps, or Adam.")
+    adam_beta1: float = setting(
+        0.9,
+        "Decay of Adam's mean gradient.",
+        ge=0,
+        lt=1,
+        when=lambda run: run.learning.optimizer == "adam",
+    )
     discount: float = setting(0.99, "The paper's gamma.", gt=0, le=1, when=reinforces)
     clip_norm: float = setting(
         5.0, "Largest norm of an agent's gradient; 0 turns clipping off.", ge=0, when=reinforces

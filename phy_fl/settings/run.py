@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import model_validator
 
-from phy_fl.settings.algorithms import Admm, Delta, Lazy
+from phy_fl.settings.algorithms import Admm, Delta, Lazy, check_pairing
 from phy_fl.settings.analog import Analog, Waveform
 from phy_fl.settings.base import Section, setting
 from phy_fl.settings.digital import Digital
@@ -81,4 +81,5 @@ class Settings(Section):
     def _is_possible(self) -> "Settings":
         check_radio(self)
         check_task(self)
+        check_pairing(self)
         return self
