@@ -1,5 +1,6 @@
 """The paper's Fig. 2: reward against uploads (time slots), also with ten times the subcarriers."""
 
+import numpy as np
 import pandas as pd
 from job import Job, main
 
@@ -23,11 +24,11 @@ def fig2(job: Job) -> None:
     )
     results = phy_fl.Results(pd.concat([job.defaults(), wide.rounds]))
     curves = results.curves("time_slots")
-    panels = curves.assign(
-        scheme=curves["scheme"].str.removesuffix("-x10"),
-        subcarriers=curves["scheme"].str.endswith("-x10").map({False: 270, True: WIDE_SUBCARRIERS}),
+    panels = curves.assign(scheme=curves["scheme"].str.removesuffix("-x10"))
+    panels["radio.subcarriers"] = np.where(
+        curves["scheme"].str.endswith("-x10"), WIDE_SUBCARRIERS, 270
     )
-    figure = draw_curves(panels, ["subcarriers"], "time_slots", "reward_normalized")
+    figure = draw_curves(panels, ["radio.subcarriers"], "time_slots", "reward_normalized")
     job.save("fig2", figure, {"curves": curves, "summary": results.summary()})
 
 

@@ -10,7 +10,7 @@ import phy_fl
 from phy_fl.results.plots import draw_summary
 
 SCHEMES = ("A-RLADMM", "D-RLADMM", "D-FRL", "RL-LAPG")
-SNR = "radio.snr_db"
+SNR, BUDGET = "radio.snr_db", "budget.channel_uses"
 
 
 def fig4(job: Job) -> None:
@@ -23,11 +23,10 @@ def fig4(job: Job) -> None:
     results = phy_fl.Results(pd.concat([others.rounds, job.defaults(*SCHEMES).assign(**{SNR: 20})]))
     # A run under the smaller budget is the beginning of the run under the larger.
     summary = pd.concat(
-        results.summary(within={"channel_uses": budget}).assign(budget=budget)
+        results.summary(within={"channel_uses": budget}).assign(**{BUDGET: budget})
         for budget in (SMALL_BUDGET, LARGE_BUDGET)
-    ).sort_values(["budget", SNR], kind="stable")
-    titled = summary.assign(budget=summary["budget"].map("{:,} channel uses".format))
-    figure = draw_summary(titled, ["budget"], SNR, "best_reward_normalized")
+    ).sort_values([BUDGET, SNR], kind="stable")
+    figure = draw_summary(summary, [BUDGET], SNR, "best_reward_normalized")
     job.save("fig4", figure, {"summary": summary})
 
 

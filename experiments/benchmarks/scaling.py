@@ -67,7 +67,8 @@ def workers_and_memory(folder: Path, quick: bool) -> Iterator[Row]:
     options = (
         f"--scheme A-RLADMM --seeds 0 --sweep {sweep} --set budget.channel_uses={810 * rounds}"
     )
-    took, memory_mb = {}, {}
+    took = {}
+    memory_mb: dict[int, float] = {}
     for workers in (1, 2):
         out = folder / str(workers)
         command = [*COMMAND, "run", *options.split(), "--workers", str(workers), "--out", str(out)]

@@ -83,9 +83,10 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def value_of(settings: Section, key: str) -> Any:
-    return functools.reduce(
-        lambda table, name: getattr(table, name, None), key.split("."), settings
-    )
+    value: Any = settings
+    for name in key.split("."):
+        value = getattr(value, name, None)
+    return value
 
 
 def build(section: type[S], values: Mapping[str, Any]) -> S:

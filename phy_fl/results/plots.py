@@ -1,6 +1,7 @@
 """Draws curves, summaries and paths."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from phy_fl.config.grid import describe
 from phy_fl.results.style import add_legend, line_style, new_figure, plain
+from phy_fl.settings.presets import PAPER_SCHEMES
 
 MAX_POINTS_SHOWN = 12
 
@@ -26,6 +27,15 @@ _LABELS = {
     "reward_unseen": "Normalised reward, unseen",
     "radio.snr_db": "SNR (dB)",
     "task.agents": "Agents",
+}
+_CAPTIONS = {
+    "scheme": "{}",
+    "radio.snr_db": "SNR {:g} dB",
+    "radio.subcarriers": "{:,} subcarriers",
+    "task.agents": "{} agents",
+    "learning.local_iterations": "J = {}",
+    "learning.episodes": "M = {}",
+    "budget.channel_uses": "{:,} channel uses",
 }
 
 
@@ -48,12 +58,12 @@ def draw_curves(curves: pd.DataFrame, swept: Sequence[str], x: str, y: str) -> F
     curves = _thinned(curves, swept)
     alone = bool(swept) and curves["scheme"].nunique() == 1
     lines, panels = (swept, ["scheme"]) if alone else (["scheme"], swept)
-    order = [name for name, _ in _split(curves, lines)]
+    styles = _styles([name for name, _ in _split(curves, lines)])
     paid = curves[x][curves[x] > 0]
 
     def panel(axes: Axes, part: pd.DataFrame) -> None:
         for name, line in _split(part, lines):
-            _steps(axes, line, x, y, plain(name), order.index(name))
+            _steps(axes, line, x, y, plain(name), styles[name])
         if x != "round" and len(paid) and paid.max() > 20 * paid.min():
             axes.set(xscale="log", xlim=(paid.min() * 0.8, paid.max() * 1.15))
         elif x != "energy_j":
@@ -72,9 +82,10 @@ def summary_panel(axes: Axes, summary: pd.DataFrame, x: str, y: str) -> None:
     """A column of the summary against a swept setting, with a line for each scheme."""
     values = summary[x]
     numeric = values.dtype.kind in "iuf"
-    for index, (name, line) in enumerate(_split(summary, ["scheme"])):
+    styles = _styles(summary["scheme"].unique().tolist())
+    for name, line in _split(summary, ["scheme"]):
         line = line.sort_values(x) if numeric else line.assign(**{x: line[x].map(str).map(plain)})
-        _bars(axes, line, x, y, plain(name), index)
+        _bars(axes, line, x, y, plain(name), styles[name])
     if numeric and not x.endswith("_db") and values.max() > 10 * values.min() > 0:
         axes.set_xscale("log")
     if numeric and values.nunique() <= 8:
@@ -136,10 +147,17 @@ def _thinned(table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
 def _split(table: pd.DataFrame, keys: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
     if not keys:
         return [("", table)]
+    caption = ", ".join(_CAPTIONS.get(key, f"{key} = {{}}") for key in keys)
     return [
-        (describe(dict(zip(keys, values, strict=True))).removeprefix("scheme="), part)
-        for values, part in table.groupby(list(keys), sort=False)
+        (caption.format(*values), part) for values, part in table.groupby(list(keys), sort=False)
     ]
+
+
+def _styles(names: Sequence[str]) -> dict[str, int]:
+    """Each of the paper's schemes looks the same in every figure; others take the styles left."""
+    kept = {name: PAPER_SCHEMES.index(name) for name in names if name in PAPER_SCHEMES}
+    free = (index for index in itertools.count() if index not in kept.values())
+    return {name: kept[name] if name in kept else next(free) for name in names}
 
 
 def _steps(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:
@@ -170,6 +188,11 @@ def _bars(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int
     style = line_style(index)
     places = line[x].tolist()
     axes.plot(places, line[y], label=label, **style)
+    missed = line[x][np.isposinf(line[y])].tolist()
+    if missed:
+        top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        axes.plot(missed, [1] * len(missed), **top | style | {"linestyle": ""})
+        axes.plot([], [], " ", label="On the top edge: not reached")
     if f"{y}_low" in line:
         low, high = line[f"{y}_low"], line[f"{y}_high"]
         axes.vlines(places, low, high, color=style["color"], linewidth=0.7)

@@ -110,6 +110,8 @@ def test_a_sweep_is_plotted_against_its_key():
         [10, 0.25],
         [20, 0.5],
     ]
+    missed = found.plot("radio.snr_db", "channel_uses_to_target").axes[0].lines[1]
+    assert list(missed.get_xdata()) == [10, 20]
     with pytest.raises(phy_fl.InputError, match="Did you mean time_slots"):
         found.plot("slots")
 
