@@ -169,7 +169,8 @@ def symbols_per_slot(run: Any) -> int:
     """OFDM symbols in a slot. All carry data: pilots take slots of their own."""
     if run.radio.symbols_per_slot != "auto":
         return int(run.radio.symbols_per_slot)
-    prefixed = run.waveform.enabled or (run.link == "digital" and run.digital.coding != "shannon")
+    coded = run.link not in ("analog", "ideal") and run.digital.coding != "shannon"
+    prefixed = run.waveform.enabled or coded
     return math.floor(slot_length(run) * (14 / 15 if prefixed else 1) + 1e-9)
 
 
