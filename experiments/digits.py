@@ -19,14 +19,9 @@ def task() -> dict[str, Any]:
 
 
 def digits(job: Job) -> None:
-    schemes = {
-        "A-RLADMM": {},
-        "ideal": {},
-        "delta, analog": {"algorithm": "delta", "link": "analog"},
-        "delta, ideal": {"algorithm": "delta", "link": "ideal"},
-    }
+    schemes = ["A-RLADMM", "ideal"]
     settings = {"learning.rate": 0.1, "radio.snr_db": 20, "evaluation.every": 10}
-    settings |= {"budget.rounds": 100, "budget.channel_uses": 10**6}
+    settings |= {"budget.rounds": 50}
     sweep = {"task.split": ["dirichlet"] if job.quick else ["even", "dirichlet"]}
     rounds = job.run("digits", schemes=schemes, set=task() | settings, sweep=sweep).rounds
     final = rounds[rounds["round"] == rounds["round"].max()]

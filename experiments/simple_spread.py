@@ -9,18 +9,20 @@ SETTINGS = {
     "algorithm": "delta",
     "link": "analog",
     "task": {"environment": "mpe2.simple_spread_v4", "agents": 3, "horizon": 25, "hidden": [64]},
+    "task.same_start": True,
     "learning": {
         "optimizer": "adam",
         "advantage": "standardized",
-        "local_iterations": 5,
-        "episodes": 6,
-        "discount": 0.9,
+        "local_iterations": 10,
+        "episodes": 3,
+        "rate": 0.004,
+        "discount": 0.93,
     },
 }
 
 
 def simple_spread(job: Job) -> None:
-    rounds, episodes, seeds = (1, 2, "100") if job.quick else (60, 100, "100:103")
+    rounds, episodes, seeds = (1, 2, "100") if job.quick else (30, 100, "100:103")
     length = {"budget.rounds": rounds, "evaluation.every": 30, "evaluation.episodes": episodes}
     tables = []
     for actions in ("discrete", "continuous"):

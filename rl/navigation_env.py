@@ -23,7 +23,7 @@ class NavigationEnv(ParallelEnv):
         if not 0 <= (world.neighbours or 0) < world.agents:
             raise ValueError("neighbours must be None, or from 0 to agents - 1")
         self.possible_agents = [f"agent_{index}" for index in range(world.agents)]
-        self.agents = []
+        self.agents: list[str] = []
         reach = np.ones(world.features, np.float32)
         reach[:2] = world.grid_size - 1
         self.observation_spaces = {name: spaces.Box(-reach, reach) for name in self.possible_agents}

@@ -66,7 +66,7 @@ class Player:
             seed: The environment's.
             rng: Draws the actions.
         """
-        sizes = [self.features], [self.policy.width], [self.policy.outputs], [], []
+        sizes = (self.features,), (self.policy.width,), (self.policy.outputs,), (), ()
         log = Episode(*(np.zeros([self.agents, *size, horizon], np.float32) for size in sizes))
         environment = self._environment
         with self._lock:  # Dask may run several of a worker's tasks at once, as threads.
@@ -101,7 +101,7 @@ class Player:
         return space_of(first)
 
     def _flatten(self, observation: Any) -> np.ndarray:
-        return np.append(np.multiply(spaces.flatten(self._seen, observation), self._scale), 1)
+        return np.append(np.asarray(spaces.flatten(self._seen, observation)) * self._scale, 1)
 
     def _barred(self, *holders: Any) -> np.ndarray | float:
         """PettingZoo puts an action mask in the observation or in the info."""

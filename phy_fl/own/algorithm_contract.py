@@ -64,15 +64,13 @@ def check(settings: Settings, size: int) -> Iterator[str]:
                 state, _ = _round(algorithm, link, state, targets, tf.constant(index))
         return algorithm.model(state)
 
-    state, models, spent = (
-        tf.nest.map_structure(tf.convert_to_tensor, algorithm.init(start)),
-        [],
-        charge(),
-    )
+    state = tf.nest.map_structure(tf.convert_to_tensor, algorithm.init(start))
+    models, spent = [], charge()
     require(np.all(algorithm.model(state) == start), subject, "model(init(m)) is not m")
     for index in range(_ROUNDS):
         state, cost = compiled(state, targets, tf.constant(index))
-        models, spent = [*models, algorithm.model(state)], spent + cost
+        models.append(algorithm.model(state))
+        spent += cost
         finite = all(np.isfinite(leaf).all() for leaf in tf.nest.flatten(state))
         require(finite, subject, f"its state holds NaN or infinity after round {index + 1}")
     yield f"stays finite for {_ROUNDS} rounds"

@@ -32,9 +32,10 @@ def supply_arrays(value: Any) -> str:
 def read_arrays(data: Supplied) -> dict[str, np.ndarray]:
     """``x`` and ``y``, and ``x_test`` and ``y_test`` if they were given."""
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(data.content)) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
-                raise InputError(f"Its arrays are larger than the {MAX_BYTES:,} bytes allowed.")
+        entries = zipfile.ZipFile(io.BytesIO(data.content)).infolist()
+        if sum(entry.file_size for entry in entries) > MAX_BYTES:
+            raise InputError(f"Its arrays are larger than the {MAX_BYTES:,} bytes allowed.")
+        with np.load(io.BytesIO(data.content)) as archive:
             return _checked(archive)
     except (zipfile.BadZipFile, ValueError, EOFError) as error:
         raise InputError(f"task.data ({data.path.name}) cannot be used: {error}") from None

@@ -120,7 +120,8 @@ class _Canonical(_Detached):
             return sorted(value, key=repr)
         if type(value) is dict and not _INCIDENTAL.isdisjoint(value):
             return [item for item in value.items() if item[0] not in _INCIDENTAL]
-        if isinstance(value, getattr(sys.modules.get("keras"), "Model", ())):
+        keras_model: Any = getattr(sys.modules.get("keras"), "Model", ())
+        if isinstance(value, keras_model):
             # Keras pickles a model as an archive with the time of day in it.
             layers = re.sub(r'"shared_object_id": \d+', "", value.to_json())
             return [layers, value.get_weights()]
