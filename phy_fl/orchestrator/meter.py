@@ -15,12 +15,13 @@ _LINE_EVERY_S = 10.0
 def meter(runs: int, done: float, shown: bool) -> Iterator[Callable[[float], None]]:
     """Gives the function to call with how many of the `runs` are done, parts of runs included."""
     console = Console(stderr=True, quiet=not shown)
+    whole = "1 run" if runs == 1 else f"{runs:,} runs"
     if shown and (console.is_terminal or console.is_jupyter):
         columns = (
             bars.SpinnerColumn(),
             bars.BarColumn(),
             bars.TaskProgressColumn(),
-            bars.TextColumn(f"of {runs:,} runs"),
+            bars.TextColumn(f"of {whole}"),
             bars.TimeElapsedColumn(),
             bars.TimeRemainingColumn(),
         )
@@ -37,9 +38,7 @@ def meter(runs: int, done: float, shown: bool) -> Iterator[Callable[[float], Non
         nonlocal next_line_s
         elapsed_s = time.monotonic() - started_s
         if elapsed_s >= next_line_s:
-            console.print(
-                f"{now / runs:.0%} of {runs:,} runs after {elapsed_s:.0f} s", highlight=False
-            )
+            console.print(f"{now / runs:.0%} of {whole} after {elapsed_s:.0f} s", highlight=False)
             next_line_s = elapsed_s + (_LINE_EVERY_S if now > done else 0)
 
     line(done)
