@@ -23,4 +23,5 @@ class Study(Section):
 class StudySettings(Settings):
     """A run's settings, from which the links are built, and the study's own."""
 
+    algorithm: str = setting("gradient", "Unused: one that rules out no link or precoding.")
     study: Study = setting(Study(), "The study.")

@@ -14,7 +14,7 @@ class Bench:
     """A link and its channel in one round."""
 
     def __init__(self, keys=None, seed=0, round_index=0):
-        self.settings = Settings(**nest(keys or {}))
+        self.settings = Settings(**nest({"algorithm": "gradient"} | (keys or {})))
         self.link = LINKS[self.settings.link](self.settings)
         self.key = streams.root(seed)
         self.noise_key = streams.fold(self.key, "noise")

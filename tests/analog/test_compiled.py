@@ -12,7 +12,12 @@ from phy_fl.phy.links import LINKS
 from phy_fl.settings.base import walk
 from phy_fl.settings.run import Settings
 
-SMALL = {"task.agents": 3, "radio.subcarriers": 16, "radio.downlink": "analog"}
+SMALL = {
+    "algorithm": "gradient",
+    "task.agents": 3,
+    "radio.subcarriers": 16,
+    "radio.downlink": "analog",
+}
 PLAIN = SMALL | {"analog.precoding": "inversion", "fading.model": "rician"}
 FULL = SMALL | {
     "fading.model": "tdl-d",
