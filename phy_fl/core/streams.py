@@ -51,14 +51,14 @@ def uniform(key: Key, shape: Sequence[int]) -> tf.Tensor:
 
 def complex_normal(key: Key, shape: Sequence[int]) -> tf.Tensor:
     """CN(0, 1) draws, ``complex64``."""
-    return tf.complex(*_box_muller(key, shape))
+    return tf.complex(*tf.unstack(_box_muller(key, shape, 1.0)))
 
 
 def normal(key: Key, shape: Sequence[int]) -> tf.Tensor:
     """N(0, 1) draws, ``float32``."""
     count = math.prod(shape)
-    both = tf.concat(_box_muller(key, [(count + 1) // 2]), 0)
-    return _once(math.sqrt(2) * tf.reshape(both[:count], shape))
+    both = _box_muller(key, [(count + 1) // 2], 2.0)
+    return tf.reshape(tf.reshape(both, [-1])[:count], shape)
 
 
 def cosine(turns: tf.Tensor) -> tf.Tensor:
@@ -78,11 +78,12 @@ def _fraction(words: tf.Tensor, lowest_bit: int) -> tf.Tensor:
     return (tf.cast(tf.cast(field, tf.int32), tf.float32) + 0.5) * 2.0**-23
 
 
-def _box_muller(key: Key, shape: Sequence[int]) -> list[tf.Tensor]:
-    """Two independent N(0, 1/2) draws from each word."""
-    words = _once(_words(key, shape))
-    radius, turns = _once(tf.sqrt(-tf.math.log(_fraction(words, 41)))), _fraction(words, 9)
-    return [_once(radius * cosine(turns - lag)) for lag in (0, 0.25)]
+def _box_muller(key: Key, shape: Sequence[int], power: float) -> tf.Tensor:
+    """Two independent N(0, power / 2) draws from each word, ``[2, *shape]``."""
+    words = _once(_words(key, [math.prod(shape)]))
+    radius = _once(tf.sqrt(-power * tf.math.log(_fraction(words, 41))))
+    both = radius * cosine(_once(_fraction(words, 9)) - [[0.0], [0.25]])
+    return tf.reshape(_once(both), [2, *shape])
 
 
 def _once(draws: tf.Tensor) -> tf.Tensor:
