@@ -25,12 +25,12 @@ class Job:
     runs: Path
     results: Path
 
-    def run(self, name: str, **arguments: Any) -> phy_fl.Results:
+    def run(self, name: str, seeds: int = 8, **arguments: Any) -> phy_fl.Results:
         """`phy_fl.run` in a folder called `name`, so that nothing is computed twice."""
         if self.quick:
             arguments["set"] = {**arguments.get("set", {}), "budget.rounds": 4}
-        seeds = "100:102" if self.quick else "100:108"
-        return phy_fl.run(seeds=seeds, out=self.runs / name, progress=True, **arguments)
+        unseen = range(100, 102 if self.quick else 100 + seeds)
+        return phy_fl.run(seeds=unseen, out=self.runs / name, progress=True, **arguments)
 
     def defaults(self, *schemes: str) -> pd.DataFrame:
         """The rounds of the paper's schemes with every default and its larger budget."""
