@@ -72,8 +72,8 @@ class AnalogLink:
         payload = grid.scaled(layout.pack(values), weights[:, None]) + layout.pack(offsets)
         payload = tf.where(weights[:, None] > 0, payload, tf.zeros([], tf.complex64))
         # In double precision, where the square of no single-precision number overflows or vanishes.
-        payload_power = tf.reduce_sum(grid.power(tf.cast(payload, tf.complex128)), 1)
-        payload_power /= layout.symbols
+        squares = (tf.cast(part, tf.float64) ** 2 for part in layout.parts(payload))
+        payload_power = tf.reduce_sum(sum(squares), 1) / layout.symbols
         budget = grid.power_budget(self.settings, layout.used_subcarriers)
         precoder = precoding.inverse(estimate)
         if analog.precoding == "optimal":

@@ -39,9 +39,13 @@ class Layout:
         parts = tf.reshape(tf.pad(values, [[0, 0], [0, spare]]), shape)
         return tf.complex(parts[..., 0], parts[..., 1] if self.reals == 2 else 0.0)
 
+    def parts(self, symbols: tf.Tensor) -> list[tf.Tensor]:
+        """Those parts of `symbols` that hold elements."""
+        return [part(symbols) for part in (tf.math.real, tf.math.imag)[: self.reals]]
+
     def unpack(self, symbols: tf.Tensor) -> tf.Tensor:
         """The inverse of `pack`."""
-        parts = tf.stack([tf.math.real(symbols), tf.math.imag(symbols)][: self.reals], -1)
+        parts = tf.stack(self.parts(symbols), -1)
         return tf.reshape(parts, [symbols.shape[0], -1])[:, : self.size]
 
     def spread(self, by_subcarrier: tf.Tensor) -> tf.Tensor:

@@ -74,8 +74,8 @@ def path_gains(settings: Settings, key: streams.Key, time_s: tf.Tensor) -> tf.Te
     place, phase = tf.unstack(streams.uniform(key, shape))
     # One wave arrives from each sector of the circle, and the direct one last.
     sector = 1 / SINUSOIDS
-    starts = np.float32([*(sector * np.arange(SINUSOIDS)), DIRECT_ANGLE])
-    widths = np.float32([sector] * SINUSOIDS + [0])
+    starts = np.array([*(sector * np.arange(SINUSOIDS)), DIRECT_ANGLE], np.float32)
+    widths = np.array([sector] * SINUSOIDS + [0], np.float32)
     shifts_hz = settings.fading.doppler_hz * streams.cosine(starts + widths * place)
     turns = tf.cast(shifts_hz, tf.float64) * time_s + tf.cast(phase, tf.float64)
     return tf.reduce_sum(grid.scaled(grid.phasor(turns), amplitudes), -1)

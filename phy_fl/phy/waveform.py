@@ -43,7 +43,7 @@ def impulse(settings: Settings, gains: tf.Tensor, key: streams.Key, earlier_s: f
         factors = 2 * streams.uniform(key, [2, settings.task.agents]) - 1
         late_s, offset_hz = late_s * factors[0], offset_hz * factors[1]
     rate_hz = fft_size(settings) * settings.radio.spacing_hz
-    delays = np.float32(multipath.profile(settings).delays_s * rate_hz)
+    delays = (multipath.profile(settings).delays_s * rate_hz).astype(np.float32)
     lags = np.arange(-_lead(settings), _lead(settings) + math.ceil(delays.max()), dtype=np.float32)
     filters = _interpolator(lags - delays[:, None] - (late_s * rate_hz)[:, None, None])
     gains *= grid.phasor(-offset_hz * earlier_s)[:, None, None]

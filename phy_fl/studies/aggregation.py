@@ -71,7 +71,7 @@ def closed_form(settings: StudySettings) -> dict[str, float]:
 
     sent = weight**2 / gain
     counts = np.bincount(np.arange(layout.size) // layout.reals % layout.subcarriers)
-    mean = chance @ sent
+    mean = float(chance @ sent)
     variance = np.sum(chance @ sent**2 * counts * (counts + 2) - (mean * counts) ** 2)
     strongest = _expected_maximum(mean * layout.size, variance, agents) / layout.symbols
     budget = float(grid.power_budget(settings, layout.used_subcarriers)[0])
