@@ -14,7 +14,7 @@ def fill(
     path: Path, cells: Sequence[dict[str, Any]], measure: Callable[..., dict[str, Any]], end: float
 ) -> None:
     """Add ``cell | measure(**cell)`` for each cell that `path` lacks, until monotonic time `end`."""
-    rows = pd.read_csv(path).to_dict("records") if path.exists() else []
+    rows: list[Any] = pd.read_csv(path).to_dict("records") if path.exists() else []
     missing = [cell for cell in cells if not any(cell.items() <= row.items() for row in rows)]
     path.parent.mkdir(parents=True, exist_ok=True)
     while missing and time.monotonic() < end:

@@ -13,13 +13,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from calibrate_nr import SYMBOLS, bit_true
 from resumable import fill
 from scipy import optimize, special
 
 import phy_fl
+from phy_fl.phy.digital.formats import formats
+from phy_fl.phy.digital.waterfall import waterfall
 from phy_fl.settings.digital import MCS_INDICES
 
-SEED, AGENTS, SYMBOLS = 100, 8, 14
+SEED, BATCHES = 100, 4
 
 AWGN = [{"subcarriers": 45, "mcs": mcs} for mcs in MCS_INDICES] + [
     {"subcarriers": width, "mcs": mcs} for width in (13, 135, 450) for mcs in (6, 15, 24)
@@ -35,19 +38,16 @@ SLOTS = [
 
 
 def ten_percent_point(subcarriers: int, mcs: int, scale: float) -> dict[str, Any]:
-    """Where one block in ten fails in AWGN, by each fidelity, from the study ``bler``."""
-    own = {"task.agents": AGENTS, "radio.subcarriers": AGENTS * subcarriers, "study.mcs": mcs}
-
-    def bler(coding: str, trials: int, snrs_db: np.ndarray) -> np.ndarray:
-        chosen = own | {"digital.coding": coding, "study.trials": trials, "study.seed": SEED}
-        return phy_fl.study("bler", set=chosen, sweep={"radio.snr_db": snrs_db})["bler"].to_numpy()
-
-    snrs_db = 0.8 * (mcs - MCS_INDICES[0]) + np.arange(-5, 3, 0.05)
-    drawn = bler("nr", 500, snrs_db)
-    abstraction_db = float(np.interp(-0.1, -drawn, snrs_db))
-    snrs_db = np.interp([-0.3, -0.1, -0.04], -drawn, snrs_db)
-    trials = max(2, round(scale * min(50, 2250 / subcarriers + 5)))
-    failed = bler("nr_bit_true", trials, snrs_db)
+    """Where one block in ten fails in AWGN: on the abstraction's curve, and bit-true."""
+    form, rng = formats(subcarriers * SYMBOLS)[mcs], np.random.default_rng([SEED, subcarriers, mcs])
+    midpoint_db, spread_db, _ = waterfall(form)
+    passing = np.array([0.6, 0.85, 0.9, 0.95]) ** (1 / form.code_blocks)
+    low_db, middle_db, abstraction_db, high_db = midpoint_db + spread_db * special.ndtri(passing)
+    snrs_db = np.array([low_db, middle_db, high_db])
+    batch = max(2, round(scale * min(50, 2250 / subcarriers + 5)))
+    fails = bit_true(form, batch, rng)
+    snrs = np.repeat(10 ** (snrs_db / 10), BATCHES)
+    failed = np.reshape([fails(np.full((batch, 1), snr)) for snr in snrs], (3, -1)).mean(1)
 
     def misfit(curve: np.ndarray) -> float:
         margin = (snrs_db - curve[0]) / math.exp(curve[1]) - special.ndtri(0.1)
@@ -55,11 +55,11 @@ def ten_percent_point(subcarriers: int, mcs: int, scale: float) -> dict[str, Any
 
     bit_true_db = optimize.minimize(misfit, [abstraction_db, -1.0], method="Nelder-Mead").x[0]
     return {
-        "elements": subcarriers * SYMBOLS,
+        "elements": form.elements,
         "abstraction_db": abstraction_db,
         "bit_true_db": bit_true_db,
         "error_db": abstraction_db - bit_true_db,
-        "blocks_a_point": trials * AGENTS,
+        "blocks_a_point": batch * BATCHES,
     }
 
 
@@ -76,12 +76,12 @@ def mean_slots(
         set=chosen | {"study.trials": trials, "study.seed": SEED},
         sweep={"digital.coding": ["shannon", "nr", "nr_bit_true"]},
     )
-    shannon, abstraction, bit_true = table["time_slots"]
+    shannon, abstraction, real = table["time_slots"]
     return {
         "shannon": shannon,
         "abstraction": abstraction,
-        "bit_true": bit_true,
-        "error_percent": 100 * (abstraction / bit_true - 1),
+        "bit_true": real,
+        "error_percent": 100 * (abstraction / real - 1),
         "bit_true_outage": table["outage"].iloc[-1],
         "uploads": trials,
     }

@@ -67,7 +67,7 @@ def compare(snr_db: int, uploads: int) -> dict[str, object]:
     ways = chain.transmit, lambda form, blocks: eager_chain(form)(blocks)
     keys = [streams.root(100 + seed) for seed in range(uploads)]
     runs = np.array([[[timed(way, key) for way in ways] for _ in range(2)] for key in keys])
-    first, (ours, eager) = runs[:, 0].sum(0), runs[:, 1].sum(0)
+    first, (ours, eager) = runs.sum(0).tolist()
     return {
         "benchmark": f"bit-true upload at {snr_db} dB",
         "upload_s": ours[0] / uploads,
@@ -75,7 +75,7 @@ def compare(snr_db: int, uploads: int) -> dict[str, object]:
         "speedup": eager[0] / ours[0],
         "bler": ours[1] / ours[2],
         "eager_bler": eager[1] / eager[2],
-        "start_up_s": first[0, 0] - ours[0],
+        "start_up_s": first[0][0] - ours[0],
     }
 
 

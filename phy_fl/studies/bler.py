@@ -20,7 +20,7 @@ def trial(settings: StudySettings, key: streams.Key, values: None) -> dict[str, 
     _require_usable(settings)
     agents, uplink = settings.task.agents, open_uplink(settings, key)
     one = tf.ones([agents], tf.int32)
-    job = Job(offer(settings, uplink.shares)[0].pick(settings.study.mcs), one, one, 1, 1)
+    job = Job(offer(settings, uplink.shares)[0].pick(settings.study.mcs), one, one, 1)
     bits = tf.cast(streams.bits(streams.fold(key, "bits"), [agents, PATTERN_BITS]) & 1, tf.uint8)
     send = FIDELITIES[settings.digital.coding]
     tries = send(uplink, job, bits, streams.fold(key, "blocks"))

@@ -53,6 +53,7 @@ class Entry:
 
 
 _UNSEEN_IN_ONE_UPLOAD = (*_UNSEEN_IN_ONE_ROUND, "radio.noise_density_dbm_hz")
+_ANALOG_UPLOAD = ("radio", "fading", "csi", "analog", "waveform", "task.agents", "study.size")
 
 STUDIES: dict[str, Entry] = {
     "aggregation": Entry(
@@ -67,7 +68,7 @@ STUDIES: dict[str, Entry] = {
             "analog.precoding": ("conjugate", "inversion", "phase", "optimal"),
             "radio.snr_db": range(-20, 31, 5),
         },
-        reads=("radio", "fading", "csi", "analog", "waveform", "task.agents", "study.size"),
+        reads=_ANALOG_UPLOAD,
         ignores=_UNSEEN_IN_ONE_UPLOAD,
         takes_values=True,
     ),
@@ -100,7 +101,7 @@ STUDIES: dict[str, Entry] = {
             "nmse": Metric("Normalised MSE of the mean", log=True),
         },
         sweep={"radio.snr_db": range(-10, 31, 5)},
-        reads=("link", "radio", "fading", "csi", "analog", "digital", "task.agents", "study.size"),
+        reads=(*_ANALOG_UPLOAD, "link", "digital"),
         defaults={"link": "digital", "study.trials": 500},
         takes_values=True,
         schemes={

@@ -33,6 +33,8 @@ def plot_study(folder: str | os.PathLike[str]) -> list[Path]:
         axes.set(
             xlabel=_axis_label(x), ylabel=metric.label, yscale="log" if logarithmic else "linear"
         )
+        if metric.share and not logarithmic:
+            axes.set_ylim(-0.03, 1.03)
         for index, rows in enumerate(lines):
             point = {key: rows[key].iloc[0] for key in others}
             label = ", ".join(filter(None, [point.pop("scheme", ""), describe(point)]))

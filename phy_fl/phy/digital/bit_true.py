@@ -26,7 +26,7 @@ def bit_true(uplink: Uplink, job: Job, bits: tf.Tensor, key: streams.Key) -> Tri
         link, work, own_bits, own_key = tf.nest.pack_sequence_as((uplink, job[:3], 0, 0), arrays)
         # The graph that called holds TensorFlow's only thread, so the chains must run on this one.
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-            return _send(link, Job(*work, *job[3:]), own_bits, tf.constant(own_key))
+            return _send(link, Job._make(work + job[3:]), own_bits, tf.constant(own_key))
 
     found = tf.numpy_function(send, inputs, [tf.int32, tf.float32, tf.uint8])
     by_block = [bits.shape[0], job.most_blocks]
@@ -38,7 +38,7 @@ def _send(uplink: Uplink, job: Job, bits: np.ndarray, key: streams.Key) -> Tries
     shape = len(bits), job.most_blocks
     tries = Tries(np.ones(shape, np.int32), np.ones(shape, np.float32), np.zeros_like(bits))
     queues: dict[Format, list[tuple[int, int]]] = {}
-    for agent in np.flatnonzero(job.blocks):
+    for agent in np.flatnonzero(job.blocks).tolist():
         form = formats(int(job.modes.elements[agent]))[int(job.modes.mcs[agent])]
         queues.setdefault(form, []).extend((agent, block) for block in range(job.blocks[agent]))
     for form, queue in queues.items():

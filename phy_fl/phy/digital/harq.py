@@ -16,9 +16,8 @@ class Job(NamedTuple):
     blocks: tf.Tensor
     """``int32`` ``[agents]``: how many each sends, at most `most_blocks`."""
     limit: tf.Tensor
-    """``int32`` ``[agents]``: how often it may send one, at most `most_tries`."""
+    """``int32`` ``[agents]``: how often it may send one."""
     most_blocks: int
-    most_tries: int
 
 
 class Tries(NamedTuple):
@@ -34,9 +33,16 @@ class Tries(NamedTuple):
 
 def abstracted(uplink: Uplink, job: Job, bits: tf.Tensor, key: streams.Key) -> Tries:
     """Draw each block's fate from the calibrated curves. The `bits` are handed on untouched."""
-    copies = tf.range(1.0, job.most_tries + 1)[:, None, None]
-    still_failing = block_error_rate(job.modes, uplink.shares, uplink.sinr(uplink.leak, copies))
     # One draw serves all tries, since each holds the noise of those before it.
     luck = streams.uniform(key, [job.blocks.shape[0], job.most_blocks])
-    failures = tf.cast(luck[..., None] < tf.transpose(still_failing)[:, None], tf.int32)
-    return Tries(1 + tf.reduce_sum(failures, -1), tf.ones_like(luck), bits)
+
+    def send(copies: tf.Tensor, waiting: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        sinr = uplink.sinr(uplink.leak, tf.cast(copies, tf.float32))
+        failed = waiting & (luck < block_error_rate(job.modes, uplink.shares, sinr)[:, None])
+        again = failed & (copies < job.limit[:, None])
+        return copies + 1, again, count + tf.cast(failed, tf.int32)
+
+    first = tf.range(job.most_blocks) < job.blocks[:, None]
+    start = tf.constant(1), first, tf.ones_like(luck, tf.int32)
+    *_, count = tf.while_loop(lambda _, waiting, __: tf.reduce_any(waiting), send, start)
+    return Tries(count, tf.ones_like(luck), bits)

@@ -61,7 +61,7 @@ def deliver(
         chosen = modes.pick(mcs)
         blocks = tf.where(past.sending, chosen.blocks(length), 0)
         limit = tf.where(mcs == lowest, most_tries, digital.transmissions)
-        job = harq.Job(chosen, blocks, limit, most_blocks, most_tries)
+        job = harq.Job(chosen, blocks, limit, most_blocks)
         tries = FIDELITIES[digital.coding](uplink, job, bits, streams.fold(key, past.attempt))
         counts, lost = _up_to_first_loss(job, tries)
         transmissions = past.transmissions + tf.reduce_sum(tf.cast(counts, tf.int64), 1)
