@@ -13,7 +13,7 @@ from phy_fl.results.files import write_table
 def fill(
     path: Path, cells: Sequence[dict[str, Any]], measure: Callable[..., dict[str, Any]], end: float
 ) -> None:
-    """Add ``cell | measure(**cell)`` for each cell that `path` lacks, until monotonic time `end`."""
+    """Add ``cell | measure(**cell)`` for each cell that `path` lacks, until the time `end`."""
     rows: list[Any] = pd.read_csv(path).to_dict("records") if path.exists() else []
     missing = [cell for cell in cells if not any(cell.items() <= row.items() for row in rows)]
     path.parent.mkdir(parents=True, exist_ok=True)
