@@ -26,7 +26,6 @@ myst_heading_anchors = 3
 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_mock_imports = ["tensorflow"]
 
 
 def _code_digest() -> str:
