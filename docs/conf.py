@@ -48,3 +48,4 @@ html_title = project
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_show_copyright = False
+html_show_search_summary = False  # a browser may not fetch them from a local file

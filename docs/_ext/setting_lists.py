@@ -24,7 +24,7 @@ def settings_page() -> Iterator[str]:
         if section != heading:
             heading = section
             yield f"## {section or 'Algorithm and link'}"
-            if section:
+            if section and name != "NAME":
                 yield str(StudySettings.model_fields[section].description)
         term, notes = f"`{key}`", [str(field.description)]
         if name != "NAME":  # an open table's keys are the user's
