@@ -17,8 +17,11 @@ from rl.network import Network, forward
 
 WIDTH = 8
 
-# Sums are written out term by term, so past these sizes compiling is slow and matmul wins anyway.
-_MOST_WEIGHTS, _MOST_TERMS = 5000, 128
+# Sums are written out term by term and weights are copied to each lane. Past these sizes that
+# costs too much compile time or memory, and matmul takes over.
+_MOST_TERMS, _MOST_LANE_WEIGHTS = 256, 2**23
+
+_STEPS_AT_ONCE = 64
 
 
 def stored(tensor: tf.Tensor) -> tf.Tensor:
@@ -81,7 +84,9 @@ class LaneNetwork:
     def __init__(self, network: Network, models: tf.Tensor, lanes: Lanes):
         self.widths = network.widths
         self._lanes = lanes if models.shape[0] > 1 else Lanes(1, lanes.used)
-        self._unrolled = network.size <= _MOST_WEIGHTS and max(network.widths) <= _MOST_TERMS
+        self._unrolled = (
+            max(network.widths) <= _MOST_TERMS and network.size * lanes.count <= _MOST_LANE_WEIGHTS
+        )
         if self._unrolled:
             owners = np.minimum(np.arange(lanes.count) // lanes.episodes, models.shape[0] - 1)
             owners = owners.reshape(-1, WIDTH)[: None if models.shape[0] > 1 else 1]
@@ -116,10 +121,20 @@ class LaneNetwork:
 
     def _outer(self, slope: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
         lanes = self._lanes
-        if not self._unrolled or slope.shape[0] > _MOST_TERMS:
+        if not self._unrolled:
             return tf.einsum("tonm,tinm->noi", lanes.by_agent(slope), lanes.by_agent(inputs))
-        each = _sum_of_products(tf.unstack(slope[..., None, :]), tf.unstack(inputs[:, :, None]))
-        each = tf.reshape(tf.transpose(stored(each), [0, 3, 1, 2]), [lanes.count, -1])[: lanes.used]
+        spans = -(-slope.shape[0] // _STEPS_AT_ONCE)
+
+        def by_step(tensor: tf.Tensor) -> list[tf.Tensor]:
+            """The first step of every span, the second, ..."""
+            if spans > 1:
+                tensor = stored(tf.pad(tensor, [[0, -tensor.shape[0] % spans], *[[0, 0]] * 3]))
+            return tf.unstack(tf.reshape(tensor, [spans, -1, *tensor.shape[1:]]), axis=1)
+
+        left = [step[..., None, :] for step in by_step(slope)]
+        each = stored(_sum_of_products(left, [step[:, :, None] for step in by_step(inputs)]))
+        each = tf.transpose(tf.reduce_sum(each, axis=0), [0, 3, 1, 2])
+        each = tf.reshape(each, [lanes.count, -1])[: lanes.used]
         return tf.reduce_sum(tf.reshape(each, [lanes.agents, lanes.episodes, -1]), axis=1)
 
 

@@ -20,9 +20,9 @@ class Episodes:
     Attributes:
         cells: ``[steps + 1, 2, agents, episodes]``.
         rewards: ``[agents, steps, episodes]``.
-        actions: ``[steps, blocks, 8]``.
+        actions: ``[steps, lanes]``.
         inputs: Each layer's input, ``[steps, blocks, features, 8]``, kept for the backward pass.
-        lessons: What the `Behaviour` kept, likewise.
+        lessons: What the `Behaviour` kept, ``[steps, outputs, lanes]``.
     """
 
     cells: tf.Tensor

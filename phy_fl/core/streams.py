@@ -7,12 +7,13 @@ TensorFlow's own stateless floats are not, and its Philox is six times slower.
 import math
 import zlib
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
-Key = tf.Tensor
+Key: TypeAlias = tf.Tensor
 """A ``uint64`` scalar."""
 
 

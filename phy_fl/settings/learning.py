@@ -1,4 +1,4 @@
-"""Settings of the agents' learning and of the federated algorithms."""
+"""Settings of the agents' learning."""
 
 from typing import Any, Literal
 

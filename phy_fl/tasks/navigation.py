@@ -10,7 +10,7 @@ from phy_fl.core.protocols import Score
 from phy_fl.settings.run import Settings
 from rl import estimators, rollout
 from rl.lanes import LaneNetwork, Lanes, stored
-from rl.navigation import ACTIONS, Navigation
+from rl.navigation import Navigation
 from rl.network import Network
 
 
@@ -29,7 +29,7 @@ class NavigationTask:
             task.arrival_reward,
             task.collision_penalty,
         )
-        self._network = Network((self._grid.features, *task.hidden, ACTIONS))
+        self._network = Network(task.navigation_widths)
 
     def draw(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         model = self._network.initial(streams.generator(seed, "model"))

@@ -50,8 +50,8 @@ def assert_is_gradient(gradient, loss, model):
         {"learning.advantage": "raw"},
         {"task.neighbours": 1},
         {"learning.episodes": 1},
-        {"task.hidden": [130]},  # too wide for the lanes' unrolled sums
-        {"task.horizon": 130, "task.agents": 1, "learning.episodes": 2},  # too long for them
+        {"task.hidden": [257]},  # too wide for the lanes' unrolled sums
+        {"task.horizon": 130, "task.agents": 1, "learning.episodes": 2},  # in uneven spans
     ],
     ids=str,
 )
