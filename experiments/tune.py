@@ -46,9 +46,12 @@ ROUNDS = {"A-RLADMM-tuned": 20, "OBDA": 20}
 def scores(job: Job, scheme: str, trials: pd.DataFrame, seeds: range) -> pd.DataFrame:
     """Each trial's cost in each seed."""
     rounds = phy_fl.run(
-        schemes={str(i): {"preset": scheme, **row} for i, row in trials.to_dict("index").items()},
+        schemes={
+            str(i): {"preset": scheme, "radio.downlink": "error_free", **row}
+            for i, row in trials.to_dict("index").items()
+        },
         seeds=seeds[:2] if job.quick else seeds,
-        set={"budget.rounds": ROUNDS.get(scheme, 10), "radio.downlink": "error_free"},
+        set={"budget.rounds": ROUNDS.get(scheme, 10)},
         out=job.runs / f"tune_{scheme}_{seeds.start}",
     ).rounds
     run = [rounds["scheme"].astype(int), rounds["seed"]]
