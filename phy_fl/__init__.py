@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from phy_fl.results.results import plot as plot
     from phy_fl.results.style import save_figure as save_figure
     from phy_fl.studies import study as study
+    from phy_fl.studies.plot import plot_study as plot_study
 
 # Each name is imported on first use, so that the command line answers at once.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "load": "results.results",
     "plot": "results.results",
     "plot_paths": "api",
+    "plot_study": "studies.plot",
     "save_figure": "results.style",
     "stop_workers": "orchestrator.pools",
     "Results": "results.results",

@@ -126,9 +126,9 @@ def plot(
     if (folder / "study.csv").exists():
         if x or y:
             raise InputError("--x and --y are for the results of a run, not of a study.")
-        from phy_fl.studies.plot import plot_study
+        from phy_fl.studies.plot import save_plot
 
-        plot_study(folder)
+        save_plot(folder)
         typer.echo(f"The plot is in {folder}")
         return
     import phy_fl

@@ -9,7 +9,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
-from phy_fl.config.keys import allowed, fields, why_no_effect
+from phy_fl.config.keys import allowed, fields, unit_of, why_no_effect
 from phy_fl.settings import base
 from phy_fl.settings.presets import PRESETS
 from phy_fl.settings.run import Settings
@@ -28,9 +28,8 @@ def settings_page() -> Iterator[str]:
                 yield str(StudySettings.model_fields[section].description)
         term, notes = f"`{key}`", [str(field.description)]
         if name != "NAME":  # an open table's keys are the user's
-            owner = type(StudySettings.model_fields[section].default) if section else Settings
             if field.default not in (None, {}):
-                term += f" = `{_typed(field.default)}` {base.about(owner, name).unit}"
+                term += f" = `{_typed(field.default)}` {unit_of(field)}"
             if choices := allowed(field):
                 notes.append(f"*Allowed:* {choices}.")
             if section != "study" and (cause := why_no_effect(Settings(), key)):

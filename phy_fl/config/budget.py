@@ -1,4 +1,4 @@
-"""Refuses a budget that surely cannot pay for one round."""
+"""Refuses a first round that the budget surely cannot pay for, or memory cannot hold."""
 
 import itertools
 import math
@@ -6,9 +6,12 @@ import math
 from phy_fl.config.errors import InputError
 from phy_fl.settings.radio import symbols_per_slot
 from phy_fl.settings.run import Settings
+from phy_fl.settings.sampling import check_burst, upload_length
 
 
 def require_one_round(settings: Settings, name: str) -> None:
+    if settings.link == "analog":
+        check_burst(settings, upload_length(settings, _least_sent(settings)))
     least = least_slots(settings) * settings.radio.subcarriers
     if settings.budget.channel_uses < least:
         raise InputError(
@@ -24,10 +27,8 @@ def least_slots(settings: Settings) -> int:
     uploads = 2 if settings.algorithm == "admm" and settings.admm.new_channel == "two_phase" else 1
     if settings.link == "digital":
         return uploads
-    analog, slot = settings.analog, symbols_per_slot(settings)
-    rows = math.ceil(_least_sent(settings) / (analog.reals_per_symbol * settings.radio.subcarriers))
-    repetitions = slot if analog.repetitions == "slot" else analog.repetitions
-    return uploads * math.ceil(rows * repetitions / slot)
+    length = upload_length(settings, _least_sent(settings))
+    return uploads * math.ceil(length / symbols_per_slot(settings))
 
 
 def _least_sent(settings: Settings) -> int:

@@ -108,8 +108,12 @@ def allowed(field: FieldInfo) -> str:
         for name, words in _LIMITS.items()
         if getattr(rule, name, None) is not None
     ]
-    units = [f"in {rule.unit}" for rule in field.metadata if isinstance(rule, About) and rule.unit]
+    units = [f"in {unit_of(field)}"] if unit_of(field) else []
     return ", ".join([_kind(field.annotation), *limits, *units])
+
+
+def unit_of(field: FieldInfo) -> str:
+    return next((rule.unit for rule in field.metadata if isinstance(rule, About)), "")
 
 
 def in_effect(settings: Section) -> dict[str, Any]:

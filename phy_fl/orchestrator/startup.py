@@ -15,8 +15,10 @@ def load_tensorflow() -> None:
     prepare()
     if "tensorflow" in sys.modules:
         return
-    # Errors still reach the user: TensorFlow raises them as Python exceptions.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Errors still reach the user: TensorFlow raises them as Python exceptions. A worker inherits
+    # level 1 from a parent that imported TensorFlow itself, so only 0 counts as the user's wish.
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0":
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # Its C++ prints some lines before it reads that level, so the descriptor itself is diverted.
     terminal = os.dup(_STDERR)
     with tempfile.TemporaryFile() as held:

@@ -13,7 +13,7 @@ from phy_fl.phy.channel import Channel, open_channel
 from phy_fl.phy.combining import combine
 from phy_fl.phy.layout import Layout
 from phy_fl.phy.library import sionna_phy
-from phy_fl.settings.radio import symbols_per_slot
+from phy_fl.settings.radio import repetitions
 from phy_fl.settings.run import Settings
 
 
@@ -40,8 +40,7 @@ class AnalogLink:
 
     @property
     def repetitions(self) -> int:
-        chosen = self.settings.analog.repetitions
-        return symbols_per_slot(self.settings) if chosen == "slot" else chosen
+        return repetitions(self.settings)
 
     def layout(self, size: int) -> Layout:
         return Layout(size, self.settings.radio.subcarriers, self.settings.analog.reals_per_symbol)

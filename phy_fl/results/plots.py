@@ -11,43 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from phy_fl.results.style import add_legend, line_style, new_figure, plain
+from phy_fl.results.labels import axis_label, caption
+from phy_fl.results.style import add_legend, line_style, new_figure, plain, scale_of
 from phy_fl.settings.presets import PAPER_SCHEMES
 
 MAX_POINTS_SHOWN = 12
-
-_LABELS = {
-    "channel_uses": "Channel uses",
-    "time_slots": "Time slots",
-    "resource_elements": "Resource elements",
-    "energy_j": "Transmit energy (J)",
-    "round": "Round",
-    "reward": "Reward",
-    "reward_normalized": "Normalised reward",
-    "reward_unseen": "Normalised reward, unseen",
-    "radio.snr_db": "SNR (dB)",
-    "task.agents": "Agents",
-}
-_CAPTIONS = {
-    "scheme": "{}",
-    "radio.snr_db": "SNR {:g} dB",
-    "radio.subcarriers": "{:,} subcarriers",
-    "task.agents": "{} agents",
-    "learning.local_iterations": "J = {}",
-    "learning.episodes": "M = {}",
-    "budget.channel_uses": "{:,} channel uses",
-}
-
-
-def axis_label(column: str) -> str:
-    """Words for a column of the rounds or of the summary."""
-    cost = column.removesuffix("_to_target")
-    if cost != column:
-        return f"{axis_label(cost)} to target"
-    when, _, rest = column.partition("_")
-    if when in ("final", "best") and rest in _LABELS:
-        return f"{when.capitalize()} {_LABELS[rest].lower()}"
-    return _LABELS.get(column, column)
 
 
 def draw_curves(curves: pd.DataFrame, swept: Sequence[str], x: str, y: str) -> Figure:
@@ -86,7 +54,7 @@ def summary_panel(axes: Axes, summary: pd.DataFrame, x: str, y: str) -> None:
     for name, line in _split(summary, ["scheme"]):
         line = line.sort_values(x) if numeric else line.assign(**{x: line[x].map(str).map(plain)})
         _bars(axes, line, x, y, plain(name), styles[name])
-    if numeric and not x.endswith("_db") and values.max() > 10 * values.min() > 0:
+    if scale_of(x, values) == "log":
         axes.set_xscale("log")
     if numeric and values.nunique() <= 8:
         axes.set_xticks(values.unique(), [f"{value:g}" for value in values.unique()])
@@ -147,9 +115,9 @@ def _thinned(table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
 def _split(table: pd.DataFrame, keys: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
     if not keys:
         return [("", table)]
-    caption = ", ".join(_CAPTIONS.get(key, f"{key} = {{}}") for key in keys)
     return [
-        (caption.format(*values), part) for values, part in table.groupby(list(keys), sort=False)
+        (caption(dict(zip(keys, values, strict=True))), part)
+        for values, part in table.groupby(list(keys), sort=False)
     ]
 
 
@@ -191,7 +159,8 @@ def _bars(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int
     missed = line[x][np.isposinf(line[y])].tolist()
     if missed:
         top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(missed, [1] * len(missed), **top | style | {"linestyle": ""})
+        top["linestyle"] = ""
+        axes.plot(missed, [1] * len(missed), **style | top)
         axes.plot([], [], " ", label="On the top edge: not reached")
     if f"{y}_low" in line:
         low, high = line[f"{y}_low"], line[f"{y}_high"]

@@ -165,6 +165,10 @@ class Results:
 def load(folder: str | os.PathLike[str]) -> Results:
     """Read the results that ``phy-fl run`` wrote."""
     path, config = Path(folder, "rounds.csv"), Path(folder, "config.toml")
+    if Path(folder, "study.csv").is_file():
+        raise InputError(
+            f"{folder} holds a study. Read its study.csv with pandas, and draw that by plot_study."
+        )
     if not path.is_file():
         unfinished = " Its run has not ended: the same command goes on." if config.exists() else ""
         raise InputError(f"{folder} holds no rounds.csv.{unfinished}")

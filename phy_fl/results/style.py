@@ -1,8 +1,9 @@
 """The look of every figure: sized for a two-column paper, and readable in grey."""
 
+import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from phy_fl.results.files import replacing
 
 COLUMN_WIDTH_IN = 3.5
+_SCREEN_DPI = 130
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow. Markers and dashes carry the
 # same distinction in grey. The three cycles have coprime lengths, so styles repeat late.
@@ -33,13 +35,23 @@ _RC: Any = {
 }
 
 
+class _Figure(Figure):
+    """A figure that a notebook shows by itself, as it otherwise does only once pyplot is in use."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        image = io.BytesIO()
+        with matplotlib.rc_context(_RC):
+            self.savefig(image, format="png", dpi=2 * _SCREEN_DPI)
+        return image.getvalue(), {"width": round(self.get_figwidth() * _SCREEN_DPI)}
+
+
 def new_figure(panels: int = 1, *, share: bool = False) -> tuple[Figure, list[Axes]]:
     """One panel a column wide, or up to three in a row across the page. No window is opened."""
     columns = 2 if panels == 4 else min(panels, 3)
     rows = -(-panels // columns)
     size = (COLUMN_WIDTH_IN * min(columns, 2), 2.4 * rows)
     with matplotlib.rc_context(_RC):
-        figure = Figure(figsize=size, layout="constrained")
+        figure = _Figure(figsize=size, layout="constrained")
         grid = list(figure.subplots(rows, columns, squeeze=False, sharex=share, sharey=share).flat)
     for spare in grid[panels:]:
         spare.remove()
@@ -60,6 +72,12 @@ def line_style(index: int) -> dict[str, Any]:
         "markerfacecolor": "white",
         "markeredgewidth": 0.8,
     }
+
+
+def scale_of(key: str, values: Any) -> Literal["linear", "log"]:
+    """The scale of an axis for a swept setting: logarithmic if its `values` span over a decade."""
+    numeric = values.dtype.kind in "iuf" and not key.endswith("_db")
+    return "log" if numeric and values.max() > 10 * values.min() > 0 else "linear"
 
 
 def plain(text: str) -> str:

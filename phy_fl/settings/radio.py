@@ -174,6 +174,12 @@ def symbols_per_slot(run: Any) -> int:
     return math.floor(slot_length(run) * (14 / 15 if prefixed else 1) + 1e-9)
 
 
+def repetitions(run: Any) -> int:
+    """OFDM symbols for which an analog value is held."""
+    chosen = run.analog.repetitions
+    return symbols_per_slot(run) if chosen == "slot" else int(chosen)
+
+
 def slot_length(run: Any) -> float:
     """A slot, in OFDM symbols without a prefix."""
     return float(round(run.radio.spacing_hz * run.radio.slot_s, 9))

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from phy_fl.settings.radio import slot_length, symbols_per_slot
+from phy_fl.config.errors import InputError
+from phy_fl.settings.radio import repetitions, slot_length, symbols_per_slot
 
 OVERSAMPLING = 1.6
 """The least ratio of FFT size to subcarriers."""
@@ -22,12 +23,18 @@ def prefix_length(run: Any) -> int:
     return math.floor(fft_size(run) * (slot_length(run) / symbols_per_slot(run) - 1) + 1e-6)
 
 
+def upload_length(run: Any, size: int) -> int:
+    """OFDM symbols in an analog upload of `size` elements."""
+    rows = math.ceil(size / (run.analog.reals_per_symbol * run.radio.subcarriers))
+    return rows * repetitions(run)
+
+
 def check_burst(run: Any, ofdm_symbols: int) -> None:
-    """Refuse a burst too long to hold in memory."""
+    """Refuse a burst whose waveform is too long to hold in memory."""
     links = run.task.agents * run.radio.antennas
     samples = links * ofdm_symbols * (fft_size(run) + prefix_length(run))
-    if samples > MAX_SAMPLES:
-        raise ValueError(
+    if run.waveform.enabled and samples > MAX_SAMPLES:
+        raise InputError(
             f"waveform.enabled allows {MAX_SAMPLES:,} samples in a burst, over all agents and "
             f"antennas, and this one has {samples:,}: lower analog.repetitions, or send less"
         )

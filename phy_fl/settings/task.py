@@ -50,7 +50,7 @@ class Task(Section):
     kind: Literal["navigation", "least_squares", "pettingzoo", "supervised"] = setting(
         "navigation", "The task. Giving task.environment, task.model or task.data chooses it."
     )
-    agents: int = setting(6, "The paper's N.", ge=1, le=1024)
+    agents: int = setting(6, "The paper's N: how many agents learn together.", ge=1, le=1024)
     grid_size: int = setting(10, "Side of the grid.", unit="cells", ge=2, le=1000, when=navigates)
     horizon: int = setting(
         60,

@@ -12,6 +12,7 @@ from phy_fl.config.grid import Grid, Point, read_grid, require_effect
 from phy_fl.config.keys import nest, value_of
 from phy_fl.config.stored import stored, stored_settings, to_toml
 from phy_fl.config.text import Config, read_config
+from phy_fl.settings.sampling import check_burst, upload_length
 from phy_fl.settings.study import StudySettings
 from phy_fl.studies.catalog import STUDIES, Entry
 
@@ -74,6 +75,7 @@ def plan_study(
     for point in points:
         if point.settings.task.agents * point.settings.study.size > MAX_VALUES:
             raise InputError(f"task.agents x study.size must be at most {MAX_VALUES:,}.")
+        check_burst(point.settings, upload_length(point.settings, point.settings.study.size))
         for key, choices in entry.allows.items():
             if (value := value_of(point.settings, key)) not in choices:
                 allowed = " or ".join(choices)

@@ -1,46 +1,66 @@
-"""Draws a stored study. Never imports TensorFlow."""
+"""Draws the table of a study. Never imports TensorFlow."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from phy_fl.config.errors import InputError
-from phy_fl.config.grid import describe
-from phy_fl.config.keys import fields
-from phy_fl.results.style import add_legend, line_style, new_figure, plain, save_figure
-from phy_fl.settings.base import About
-from phy_fl.settings.study import StudySettings
+from phy_fl.config.errors import InputError, unknown
+from phy_fl.results.labels import axis_label, caption
+from phy_fl.results.style import add_legend, line_style, new_figure, plain, save_figure, scale_of
 from phy_fl.studies.catalog import STUDIES
 
+_CLOSED_FORM: dict[str, Any] = {
+    "marker": "x",
+    "linestyle": "",
+    "color": "0.35",
+    "ms": 5,
+    "mew": 0.6,
+}
 
-def plot_study(folder: str | os.PathLike[str]) -> list[Path]:
-    """Draw the folder's ``study.csv`` as ``study.png`` and ``study.pdf``, a panel a metric.
+
+def plot_study(table: pd.DataFrame, metrics: str | Sequence[str] | None = None) -> Figure:
+    """Draw what `phy_fl.study` gave, with a panel for each of the `metrics`; by default all.
 
     The numeric swept key with the most values runs along the axis; the others tell lines apart.
     """
-    table = _read(Path(folder, "study.csv"))
+    if "study" not in table or table.empty:
+        raise InputError("plot_study takes a table from phy_fl.study, with one row or more.")
+    known = STUDIES[table["study"].iloc[0]].metrics
+    names = [metrics] if isinstance(metrics, str) else list(metrics or known)
+    if strays := [name for name in names if name not in known]:
+        raise unknown("metric", strays[0], known)
     keys = list(table.columns[: list(table.columns).index("study")]) or ["study"]
     x = max(keys, key=lambda key: (pd.api.types.is_numeric_dtype(table[key]), table[key].nunique()))
     others = [key for key in keys if key != x]
     lines = [rows for _, rows in table.groupby(others, sort=False)] if others else [table]
-    metrics = STUDIES[table["study"][0]].metrics
-    figure, panels = new_figure(len(metrics))
-    for axes, (name, metric) in zip(panels, metrics.items(), strict=True):
+    figure, panels = new_figure(len(names))
+    for axes, name in zip(panels, names, strict=True):
+        metric = known[name]
         logarithmic = metric.log and (table[name] > 0).any()
         axes.set(
-            xlabel=_axis_label(x), ylabel=metric.label, yscale="log" if logarithmic else "linear"
+            xlabel=axis_label(x), ylabel=metric.label, yscale="log" if logarithmic else "linear"
         )
+        axes.set_xscale(scale_of(x, table[x]))
         if metric.share and not logarithmic:
             axes.set_ylim(-0.03, 1.03)
         for index, rows in enumerate(lines):
-            point = {key: rows[key].iloc[0] for key in others}
-            label = ", ".join(filter(None, [point.pop("scheme", ""), describe(point)]))
+            label = caption({key: rows[key].iloc[0] for key in others})
             _draw(axes, rows, x, name, index, plain(label or "simulated"))
+    if any(f"{name}_closed_form" in table for name in names):
+        panels[-1].plot([], [], label="closed form", **_CLOSED_FORM)
     add_legend(figure)
-    return save_figure(figure, Path(folder, "study"))
+    return figure
+
+
+def save_plot(folder: str | os.PathLike[str]) -> list[Path]:
+    """Draw the folder's ``study.csv`` as ``study.png`` and ``study.pdf``."""
+    return save_figure(plot_study(_read(Path(folder, "study.csv"))), Path(folder, "study"))
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -68,10 +88,4 @@ def _draw(axes: Axes, rows: pd.DataFrame, x: str, name: str, index: int, label: 
     )
     if (expected := rows.get(f"{name}_closed_form")) is not None and expected.notna().any():
         expected = expected.where(shown.notna())
-        axes.plot(rows[x], expected, "x", color="0.35", markersize=5, mew=0.6, label="closed form")
-
-
-def _axis_label(key: str) -> str:
-    field = fields(StudySettings).get(key)
-    units = [rule.unit for rule in (field.metadata if field else ()) if isinstance(rule, About)]
-    return f"{key} ({units[0]})" if any(units) else key
+        axes.plot(rows[x], expected, **_CLOSED_FORM)

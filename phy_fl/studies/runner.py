@@ -32,7 +32,7 @@ def study(
     """Measure the radio alone, by Monte Carlo trials.
 
     Args:
-        name: One of `STUDIES`.
+        name: ``aggregation``, ``upload``, ``ber``, ``bler``, ``estimation`` or ``papr``.
         config: A TOML file, or its tables.
         set: Settings by dotted key, over those of `config`.
         sweep: Lists of values by dotted key. By default, the study's usual sweep.
@@ -42,8 +42,8 @@ def study(
         progress: Whether to show a progress bar.
 
     Returns:
-        A row for each point: the swept keys, ``study``, ``trials``, and for each metric its mean,
-        its 95% interval (``_low``, ``_high``) and, where there is one, ``_closed_form``.
+        A row for each point, with the swept keys, ``study``, ``trials``, and each metric's mean,
+        95% interval (``_low``, ``_high``) and, where there is one, ``_closed_form``.
 
     Raises:
         InputError: For bad input, before any work is done.
@@ -105,7 +105,7 @@ def _claim(folder: Path, plan: Plan) -> None:
 
 
 def _store(folder: Path, plan: Plan, table: "pd.DataFrame") -> None:
-    from phy_fl.studies.plot import plot_study
+    from phy_fl.studies.plot import save_plot
 
     try:
         write_table(folder / "study.csv", table)
@@ -113,6 +113,6 @@ def _store(folder: Path, plan: Plan, table: "pd.DataFrame") -> None:
         if plan.values is not None:
             with replacing(folder / "values.npy") as file:
                 np.save(file, plan.values)
-        plot_study(folder)
+        save_plot(folder)
     except OSError as error:
         raise RunError(f"Cannot write to {folder}: {error.strerror}.") from None

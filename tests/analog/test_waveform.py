@@ -5,7 +5,10 @@ import pytest
 import tensorflow as tf
 from scipy import special
 
+from phy_fl.config.errors import InputError
+from phy_fl.config.plan import make_plan
 from phy_fl.phy import waveform
+from phy_fl.studies.plan import plan_study
 
 CLEAN = {"radio.snr_db": 200, "radio.symbols_per_slot": 14, "fading.model": "tdl-c"}
 ON = {"waveform.enabled": True}
@@ -149,3 +152,11 @@ def test_every_fault_at_once_stays_finite(bench, rng, snr_db):
 def test_a_burst_too_long_for_memory_is_refused(bench):
     with pytest.raises(ValueError, match=r"analog\.repetitions"):
         bench(CLEAN | ON | {"analog.repetitions": 10_000}).upload(np.ones((6, 750)))
+
+
+def test_a_burst_whose_length_the_settings_tell_is_refused_with_them():
+    keys = {"fading.model": "tdl-c", "waveform.enabled": True, "analog.repetitions": 10_000}
+    with pytest.raises(InputError, match="samples in a burst"):
+        make_plan(None, "A-RLADMM", settings=keys | {"budget.channel_uses": 10**9})
+    with pytest.raises(InputError, match="samples in a burst"):
+        plan_study("aggregation", None, keys, None, None)

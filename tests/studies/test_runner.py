@@ -12,7 +12,7 @@ from phy_fl.config.errors import InputError
 from phy_fl.studies import STUDIES, study, upload
 from phy_fl.studies.intervals import mean_interval, share_interval
 from phy_fl.studies.plan import plan_study
-from phy_fl.studies.plot import plot_study
+from phy_fl.studies.plot import plot_study, save_plot
 
 
 def test_a_study_of_own_values_repeats_from_its_folder(tmp_path):
@@ -82,7 +82,20 @@ def test_checks_and_plots_need_no_tensorflow():
 def test_a_table_of_another_kind_is_not_plotted(tmp_path):
     (tmp_path / "study.csv").write_text("a,b\n1,2\n")
     with pytest.raises(InputError, match="not the table of a study"):
-        plot_study(tmp_path)
+        save_plot(tmp_path)
+
+
+def test_a_table_is_drawn_with_the_metrics_asked_for_on_a_fitting_axis():
+    table = pd.DataFrame({"fading.doppler_hz": [1.0, 100.0] * 2, "radio.snr_db": [0, 0, 5, 5.0]})
+    table = table.assign(study="estimation", nmse=[0.1, 0.2, 0.3, 0.4], nmse_low=0.1, nmse_high=1)
+    figure = plot_study(table[2:], "nmse")
+    (axes,) = figure.axes
+    assert (axes.get_xlabel(), axes.get_xscale()) == ("Doppler (Hz)", "log")
+    assert axes.lines[0].get_label() == "SNR 5 dB"
+    np.testing.assert_array_equal(axes.lines[0].get_xydata(), [[1, 0.3], [100, 0.4]])
+    assert figure._repr_png_()[0].startswith(b"\x89PNG")  # as a notebook shows it
+    with pytest.raises(InputError, match="Did you mean nmse"):
+        plot_study(table, ["mse"])
 
 
 @pytest.mark.parametrize("hits", [0, 7, 200])
