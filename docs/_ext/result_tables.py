@@ -57,9 +57,12 @@ def cells(
     if table.empty:
         raise ValueError(f"no row has {where}")
     if group:
-        groups = table.groupby([key.strip() for key in group.split(",")], sort=False)
-        ends = [groups.agg(end, numeric_only=True).add_suffix(f"_{end}") for end in ("min", "max")]
-        table = pd.concat([groups.mean(numeric_only=True), *ends], axis=1).reset_index()
+        keys = [key.strip() for key in group.split(",")]
+        numbers = table.set_index(keys).select_dtypes("number").groupby(keys, sort=False)
+        # An empty cell, such as a diverged run's, must not drop out of its group unseen.
+        ends = {"": pd.Series.mean, "_min": pd.Series.min, "_max": pd.Series.max}
+        parts = [numbers.agg(of, skipna=False).add_suffix(end) for end, of in ends.items()]
+        table = pd.concat(parts, axis=1).reset_index()
     rows: list[Any] = table.to_dict("records")
     return [[_Cells().vformat(template, (), row) for template in templates] for row in rows]
 

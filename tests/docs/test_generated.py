@@ -37,6 +37,11 @@ def test_a_group_has_its_mean_and_range_in_the_order_of_the_file():
     ]
 
 
+def test_an_empty_cell_is_not_dropped_from_its_group():
+    templates = ["{reward}", "{reward_max}"]
+    assert cells(TABLE, templates, None, "radio.snr_db") == [["0.25", "0.25"], ["n/a", "n/a"]]
+
+
 def test_a_choice_of_no_rows_is_an_error():
     with pytest.raises(ValueError, match="no row"):
         cells(TABLE, ["{cost}"], "scheme == 'c'")
