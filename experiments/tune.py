@@ -2,7 +2,8 @@
 
 Each scheme gets 24 random trials on 12 seeds, and its best 4 are run again on 36 more. A trial's
 score is its mean channel uses to reach 0.9; a run that has not by its last round counts double.
-The winners are the presets. RL-LAPG, which is not a rival here, has a grid for its allowance.
+The winners are the presets. The paper's first-order schemes, which are no rivals here, have grids:
+RL-LAPG for its allowance, and FRL for the step size that the paper fixes at 0.01.
 """
 
 from collections.abc import Callable
@@ -81,17 +82,22 @@ def rivals(job: Job) -> None:
     job.save("tuning", None, {"trials": table.set_index("scheme").reset_index()})
 
 
-def allowance(job: Job) -> None:
-    results = phy_fl.run(
-        schemes="RL-LAPG",
-        seeds=range(2 if job.quick else 8),
-        set={"budget.channel_uses": LARGE_BUDGET, "budget.rounds": 4 if job.quick else 100_000},
-        sweep={"lazy.allowance": [0, 10, 20, 30, 40, 60]},
-        out=job.runs / "tune_allowance",
-    )
-    print(results)
-    job.save("tuning", None, {"allowance": results.summary()})
+def first_order(job: Job) -> None:
+    grids = {
+        "allowance": (["RL-LAPG"], {"lazy.allowance": [20, 40, 50, 60, 80, 100]}),
+        "rate": (["D-FRL", "A-FRL"], {"learning.rate": [0.05, 0.1, 0.2, 0.4]}),
+    }
+    for name, (schemes, sweep) in grids.items():
+        results = phy_fl.run(
+            schemes=schemes,
+            seeds=range(2 if job.quick else 8),
+            set={"budget.channel_uses": 10_000 if job.quick else LARGE_BUDGET // 3},
+            sweep=sweep,
+            out=job.runs / f"tune_{name}",
+        )
+        print(results)
+        job.save("tuning", None, {name: results.summary()})
 
 
 if __name__ == "__main__":
-    main(rivals, allowance)
+    main(rivals, first_order)

@@ -47,7 +47,7 @@ class Lazy(Section):
         le=1000,
     )
     allowance: float = setting(
-        25.0, "Squared change in a gradient that is put down to sampling noise.", ge=0, le=1e12
+        100.0, "Squared change in a gradient that is put down to sampling noise.", ge=0, le=1e12
     )
 
 
