@@ -98,7 +98,9 @@ def execute(
 
         outcomes = [(variant, run.seed, store.outcome(run)) for variant, run in runs]
         for name in {v.name: 0 for v, _, outcome in outcomes if outcome.rows["round"][-1] == 0}:
-            log.warning("%s: a run ended at round 0, as its first round cost too much.", name)
+            log.warning(
+                "%s: a run ended at round 0, as one round cost more than budget.channel_uses.", name
+            )
         results = Results.of_runs(
             [(v.scheme, v.swept, seed, end.rows, end.model) for v, seed, end in outcomes],
             plan.config,

@@ -109,8 +109,14 @@ def add_legend(figure: Figure) -> None:
 
 
 def save_figure(figure: Figure, stem: str | os.PathLike[str]) -> list[Path]:
-    """Write ``STEM.png`` and ``STEM.pdf``. The same figure gives the same bytes."""
-    paths = []
+    """Write ``STEM.png`` and ``STEM.pdf``, making their folder if need be, and give their paths.
+
+    `stem` may end in either suffix. The same figure gives the same bytes.
+    """
+    stem, paths = Path(stem), []
+    if stem.suffix.lower() in (".png", ".pdf"):
+        stem = stem.with_suffix("")
+    stem.parent.mkdir(parents=True, exist_ok=True)
     for kind, metadata in {"png": {}, "pdf": {"CreationDate": None}}.items():
         paths.append(Path(f"{stem}.{kind}"))
         with matplotlib.rc_context(_RC), replacing(paths[-1]) as file:
