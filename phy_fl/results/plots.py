@@ -54,6 +54,8 @@ def summary_panel(axes: Axes, summary: pd.DataFrame, x: str, y: str) -> None:
     for name, line in _split(summary, ["scheme"]):
         line = line.sort_values(x) if numeric else line.assign(**{x: line[x].map(str).map(plain)})
         _bars(axes, line, x, y, plain(name), styles[name])
+    if np.isposinf(summary[y]).any():
+        axes.plot([], [], " ", label="Top edge: not reached")
     if scale_of(x, values) == "log":
         axes.set_xscale("log")
     if numeric and values.nunique() <= 8:
@@ -131,9 +133,9 @@ def _styles(names: Sequence[str]) -> dict[str, int]:
 def _steps(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int) -> None:
     style = line_style(index)
     if line[x].max() == 0 and x != "round":
-        # It has no place on this axis, so its last reward is drawn as a level to compare with.
+        # Its link is free, or it could not pay for a round. Its last reward is drawn as a level.
         level: dict[str, Any] = style | {"marker": "", "linewidth": 0.9}
-        axes.axhline(line[y].iloc[-1], label=f"{label} (no cost)", **level)
+        axes.axhline(line[y].iloc[-1], label=f"{label} (nothing spent)", **level)
         return
     marked = _marked(line[x].to_numpy(), index)
     axes.step(line[x], line[y], where="post", label=label, markevery=marked, **style)
@@ -161,7 +163,6 @@ def _bars(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int
         top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
         top["linestyle"] = ""
         axes.plot(missed, [1] * len(missed), **style | top)
-        axes.plot([], [], " ", label="On the top edge: not reached")
     if f"{y}_low" in line:
         low, high = line[f"{y}_low"], line[f"{y}_high"]
         axes.vlines(places, low, high, color=style["color"], linewidth=0.7)

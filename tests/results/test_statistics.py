@@ -100,7 +100,7 @@ def test_a_task_with_no_normalised_reward_is_shown_by_its_reward():
 def test_a_scheme_that_spends_nothing_is_a_level_and_gives_its_rounds():
     found = results(run(0, [0, 10], [0, 0.5]), run(0, [0, 0, 0], [0, 0.5, 0.95], "free"))
     level = found.plot().axes[0].lines[1]
-    assert (level.get_label(), list(level.get_ydata())) == ("free (no cost)", [0.95, 0.95])
+    assert (level.get_label(), list(level.get_ydata())) == ("free (nothing spent)", [0.95, 0.95])
     assert "none spent; 2 rounds" in str(found)
 
 
