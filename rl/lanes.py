@@ -21,7 +21,7 @@ WIDTH = 8
 # costs too much compile time or memory, and matmul takes over.
 _MOST_TERMS, _MOST_LANE_WEIGHTS = 256, 2**23
 
-_STEPS_AT_ONCE = 64
+_STEPS_AT_ONCE = 20  # so many steps' activations of one block fit the first-level cache
 
 
 def stored(tensor: tf.Tensor) -> tf.Tensor:
@@ -127,12 +127,12 @@ class LaneNetwork:
 
         def by_step(tensor: tf.Tensor) -> list[tf.Tensor]:
             """The first step of every span, the second, ..."""
-            if spans > 1:
-                tensor = stored(tf.pad(tensor, [[0, -tensor.shape[0] % spans], *[[0, 0]] * 3]))
+            if missing := -tensor.shape[0] % spans:
+                tensor = stored(tf.pad(tensor, [[0, missing], *[[0, 0]] * 4]))
             return tf.unstack(tf.reshape(tensor, [spans, -1, *tensor.shape[1:]]), axis=1)
 
-        left = [step[..., None, :] for step in by_step(slope)]
-        each = stored(_sum_of_products(left, [step[:, :, None] for step in by_step(inputs)]))
+        slope = stored(slope)
+        each = stored(_sum_of_products(by_step(slope[..., None, :]), by_step(inputs[:, :, None])))
         each = tf.transpose(tf.reduce_sum(each, axis=0), [0, 3, 1, 2])
         each = tf.reshape(each, [lanes.count, -1])[: lanes.used]
         return tf.reduce_sum(tf.reshape(each, [lanes.agents, lanes.episodes, -1]), axis=1)

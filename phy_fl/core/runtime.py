@@ -8,6 +8,10 @@ _XLA_FLAGS = (
     "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=4000000,"
     # The older loop emitter vectorises long sums of products, and compiles a third faster.
     "xla_cpu_disable_new_fusion_emitters=true",
+    # These shorten compiling and cost the compiled code nothing.
+    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_backend_optimization_level=2",
 )
 
 

@@ -1,5 +1,6 @@
 """What runs in a worker process. TensorFlow loads on the first call, not on import."""
 
+import gc
 import os
 import signal
 import threading
@@ -21,6 +22,8 @@ def attach(parent_id: int) -> None:
             psutil.Process(parent_id).wait()
         os._exit(1)
 
+    # Importing TensorFlow and tracing make millions of objects that stay; do not keep scanning them.
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
 
