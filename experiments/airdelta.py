@@ -54,7 +54,7 @@ def compare(
 
 
 def comparison(job: Job) -> None:
-    schemes = {OURS: {}, "A-RLADMM": {}} | dict.fromkeys(RIVALS, SHORT)
+    schemes = {name: SHORT if name in RIVALS else {} for name in (OURS, "A-RLADMM", *RIVALS)}
     results, table = compare(job, "airdelta", schemes, {})
     early = phy_fl.Results(results.rounds[results.rounds["channel_uses"] <= 60_000])
     job.save("airdelta", early.plot(), {"comparison": table, "curves": early.curves()})

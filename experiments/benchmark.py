@@ -9,12 +9,11 @@ import argparse
 from pathlib import Path
 
 import pandas as pd
-from benchmarks import aggregation, baseline, bit_true, channels, features, scaling, tasks
+from benchmarks import aggregation, baseline, bit_true, features, scaling, tasks
 
 PARTS = {
     "baseline": baseline.measure,
     "features": features.measure,
-    "channels": channels.measure,
     "scaling": scaling.measure,
     "aggregation": aggregation.measure,
     "bit_true": bit_true.measure,

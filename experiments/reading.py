@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import pandas as pd
 from job import LARGE_BUDGET, Job, main
-
-import phy_fl
 
 TWO_PHASE = {"preset": "A-RLADMM-2phase"}
 READINGS: dict[str, dict[str, Any]] = {
@@ -25,14 +22,24 @@ READINGS: dict[str, dict[str, Any]] = {
 def reading(job: Job) -> None:
     schemes = dict(list(READINGS.items())[: 1 if job.quick else None])
     limits = {"budget.rounds": 100, "budget.channel_uses": LARGE_BUDGET}
-    rounds = job.run("reading", seeds=16, schemes=schemes, set=limits).rounds
-    reached = rounds[rounds["reward_normalized"] >= 0.9].groupby(["scheme", "seed"])["round"].min()
-    first = reached.reindex(pd.MultiIndex.from_frame(rounds[["scheme", "seed"]].drop_duplicates()))
-    median = first.fillna(float("inf")).groupby("scheme").median().rename("rounds_to_target")
-    job.save(
-        "reading", None, {"summary": phy_fl.Results(rounds).summary().join(median, on="scheme")}
+    results = job.run("reading", seeds=16, schemes=schemes, set=limits)
+    job.save("reading", None, {"summary": results.summary()})
+
+
+def tuned_step(job: Job) -> None:
+    """FRL with the step size that experiments/tune.py finds, in place of the paper's."""
+    keys = {"learning.rate": 0.2, "budget.channel_uses": LARGE_BUDGET // 3}
+    results = job.run("tuned_step", schemes=["A-FRL", "D-FRL"], set=keys)
+    job.save("reading", None, {"tuned_step": results.summary()})
+
+
+def fewer_bits(job: Job) -> None:
+    """D-RLADMM with 8 bits an element, in place of the paper's 32."""
+    results = job.run(
+        "fewer_bits", schemes="D-RLADMM", set={"digital.bits": 8, "budget.rounds": 100}
     )
+    job.save("reading", None, {"fewer_bits": results.summary()})
 
 
 if __name__ == "__main__":
-    main(reading)
+    main(reading, tuned_step, fewer_bits)

@@ -12,6 +12,7 @@ from phy_fl.results.plots import draw_curves
 
 ANALOG = ("A-RLADMM", "A-RLADMM-2phase", "A-FRL")
 DIGITAL = ("D-RLADMM", "D-FRL", "RL-LAPG", "eps-greedy")
+IMPATIENT = {"preset": "D-RLADMM-nr", "digital.outage_rate": 1.0}
 REALISTIC = {
     "fading.model": "tdl-c",
     "fading.delay_spread_s": 300e-9,
@@ -27,7 +28,9 @@ def realistic_link(job: Job) -> None:
     real = job.run(
         "realistic_link",
         schemes={name: {} for name in ANALOG}
-        | {name: {"digital.coding": "nr"} for name in DIGITAL},
+        | {name: {"digital.coding": "nr"} for name in DIGITAL}
+        # Waiting for an agent in a deep fade can cost more than going on without it.
+        | {"D-RLADMM, impatient": IMPATIENT},
         set=REALISTIC | {"budget.channel_uses": LARGE_BUDGET},
     )
     links = {"the paper's": phy_fl.Results(job.defaults()), "realistic": real}

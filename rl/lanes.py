@@ -81,7 +81,7 @@ class LaneNetwork:
         lanes: The layout.
     """
 
-    def __init__(self, network: Network, models: tf.Tensor, lanes: Lanes):
+    def __init__(self, network: Network, models: tf.Tensor, lanes: Lanes) -> None:
         self.widths = network.widths
         self._lanes = lanes if models.shape[0] > 1 else Lanes(1, lanes.used)
         self._unrolled = (

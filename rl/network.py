@@ -10,7 +10,7 @@ import tensorflow as tf
 
 @dataclass(frozen=True)
 class Network:
-    """Layer widths, input first. The flat vector holds each ``[outputs, inputs]`` matrix in turn."""
+    """Layer widths, input first. A model holds each ``[outputs, inputs]`` matrix in turn."""
 
     widths: tuple[int, ...]
 

@@ -7,8 +7,8 @@ With the link's weights ``w`` (``|h|^2`` over the air, else 1) and the real dual
 - (27): ``Theta = sum(w theta + mu / rho) / sum(w)``, as the link delivers it,
 - (28): ``mu += rho w (theta - Theta)``,
 
-where each agent uses ``Theta`` as it heard it. Keeping ``mu`` when ``h`` changes is what re-expresses
-``lambda`` for the new channel.
+where each agent uses ``Theta`` as it heard it. Keeping ``mu`` when ``h`` changes is what
+re-expresses ``lambda`` for the new channel.
 """
 
 from typing import Any, NamedTuple
@@ -38,7 +38,7 @@ class State(NamedTuple):
 class Admm:
     """A-RLADMM, D-RLADMM and A-FADMM."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._admm, self._agents = settings.admm, settings.task.agents
         self._descent = Descent(settings)
 

@@ -25,7 +25,7 @@ class State(NamedTuple):
 class DeltaAveraging:
     """The server adds the agents' mean change, with momentum."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._delta, self._agents = settings.delta, settings.task.agents
         self._descent = Descent(settings)
 

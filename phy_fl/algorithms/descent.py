@@ -22,7 +22,7 @@ class Moments(NamedTuple):
 class Descent:
     """Plain steps of alpha or Adam's, as the ``learning`` settings say."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._learning = settings.learning
 
     def init(self, models: tf.Tensor) -> Any:

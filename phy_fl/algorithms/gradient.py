@@ -19,7 +19,7 @@ class State(NamedTuple):
 class GradientAveraging:
     """A-FRL, D-FRL and eps-greedy. The server steps down the mean of what arrives."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._descent = Descent(settings)
 
     def init(self, model: tf.Tensor) -> State:

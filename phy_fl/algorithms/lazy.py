@@ -33,7 +33,7 @@ class State(NamedTuple):
 class LazyGradients:
     """RL-LAPG. It needs a link that delivers each agent's vector."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._lazy, self._agents = settings.lazy, settings.task.agents
         self._rate, self._descent = settings.learning.rate, Descent(settings)
 

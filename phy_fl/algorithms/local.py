@@ -19,7 +19,7 @@ class State(NamedTuple):
 class LocalOnly:
     """Each agent takes J steps a round on its own model, and sends nothing."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._agents, self._descent = settings.task.agents, Descent(settings)
 
     def init(self, model: tf.Tensor) -> State:

@@ -22,7 +22,9 @@ class Air:
         nmse: The last upload's squared error over the squared norm of what was meant to arrive.
     """
 
-    def __init__(self, link: Link, agents: int, run_key: streams.Key, round_index: tf.Tensor):
+    def __init__(
+        self, link: Link, agents: int, run_key: streams.Key, round_index: tf.Tensor
+    ) -> None:
         self._link, self._agents = link, agents
         self._channel, self.cost = link.open(streams.fold(run_key, "channel"), round_index)
         self._key = streams.fold(run_key, "noise", round_index)

@@ -22,7 +22,7 @@ def attach(parent_id: int) -> None:
             psutil.Process(parent_id).wait()
         os._exit(1)
 
-    # Importing TensorFlow and tracing make millions of objects that stay; do not keep scanning them.
+    # Importing TensorFlow and tracing make millions of objects that stay: scan them seldom.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()

@@ -89,6 +89,6 @@ def check_pairing(run: Any) -> None:
         )
     if run.algorithm == "admm" and run.analog.precoding not in ("conjugate", "phase"):
         raise ValueError(
-            f"analog.precoding cannot be '{run.analog.precoding}' with algorithm 'admm', whose duals "
-            "must all arrive at full strength. Allowed: conjugate, phase."
+            f"analog.precoding cannot be '{run.analog.precoding}' with algorithm 'admm', whose "
+            "duals must all arrive at full strength. Allowed: conjugate, phase."
         )

@@ -28,7 +28,7 @@ class LeastSquaresTask:
     the optimum's norm.
     """
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         self._task = settings.task
 
     def draw(self, seed: int) -> tuple[np.ndarray, Problem]:

@@ -17,7 +17,7 @@ from rl.network import Network
 class NavigationTask:
     """A seed's world is its landmarks, ``[2, agents]``."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings) -> None:
         task, self._learning = settings.task, settings.learning
         self._evaluation_episodes = settings.evaluation.episodes
         self._q_learning = self._learning.estimator == "q_learning"

@@ -85,7 +85,7 @@ def test_numbers_have_an_effect_without_compiling_again(configure):
 
 
 def test_a_rladmm_learns_the_papers_task(configure):
-    """experiments/learning.py holds every scheme to this over 16 seeds."""
+    """experiments/reading.py holds every scheme to this over 16 seeds."""
     runs = [finish(configure(keys={"budget.rounds": 100}), seed).rows for seed in range(3)]
     for rows in runs:
         assert abs(rows["reward_normalized"][0]) < 0.1
