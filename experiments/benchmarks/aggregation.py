@@ -70,7 +70,3 @@ def measure(quick: bool = False) -> list[dict[str, object]]:
             "start_up_s": study_s[0] - ours,
         }
     ]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

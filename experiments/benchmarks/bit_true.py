@@ -82,7 +82,3 @@ def compare(snr_db: int, uploads: int) -> dict[str, object]:
 def measure(quick: bool = False) -> list[dict[str, object]]:
     load_tensorflow()
     return [compare(20, 1)] if quick else [compare(snr_db, 4) for snr_db in (0, 10, 20)]
-
-
-if __name__ == "__main__":
-    print(*measure(), sep="\n")

@@ -1,11 +1,5 @@
-"""Times what surrounds the round loop: start-up, workers, long sweeps and large tables.
+"""Times what surrounds the round loop: start-up, workers, long sweeps and large tables."""
 
-    python experiments/benchmarks/scaling.py [--quick]
-
-Run it with nothing else on the machine. It needs two cores and about six minutes.
-"""
-
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -141,10 +135,3 @@ def large_table(folder: Path, quick: bool) -> Iterator[Row]:
     yield f"{size}: read", seconds(phy_fl.load, folder), "s"
     yield f"{size}: summarise", seconds(phy_fl.load(folder).summary), "s"
     yield f"{size}: phy-fl plot", seconds(subprocess.check_output, [*COMMAND, "plot", folder]), "s"
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only show that it works")
-    table = pd.DataFrame(measure(parser.parse_args().quick))
-    print(table.to_string(index=False, float_format="{:.2f}".format))

@@ -60,8 +60,3 @@ def measure(quick: bool = False) -> list[dict[str, object]]:
             {"benchmark": name, **sizes, "round_s": round_s, "start_up_s": first_s - round_s}
         )
     return rows
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(row)
