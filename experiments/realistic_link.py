@@ -4,6 +4,8 @@ The link is TDL-C at 300 ns and 10 Hz with 14 symbols a slot. Channels are estim
 pilots, 1 ms before the data, and the digital schemes send by NR.
 """
 
+from typing import Any
+
 import pandas as pd
 from job import LARGE_BUDGET, Job, main
 
@@ -25,12 +27,16 @@ REALISTIC = {
 
 
 def realistic_link(job: Job) -> None:
+    def limit(name: str) -> dict[str, Any]:
+        """ADMM has long since learned by then."""
+        return {"budget.rounds": 300} if "ADMM" in name and not job.quick else {}
+
     real = job.run(
         "realistic_link",
-        schemes={name: {} for name in ANALOG}
-        | {name: {"digital.coding": "nr"} for name in DIGITAL}
+        schemes={name: limit(name) for name in ANALOG}
+        | {name: limit(name) | {"digital.coding": "nr"} for name in DIGITAL}
         # Waiting for an agent in a deep fade can cost more than going on without it.
-        | {"D-RLADMM, impatient": IMPATIENT},
+        | {"D-RLADMM, impatient": IMPATIENT | limit("D-RLADMM")},
         set=REALISTIC | {"budget.channel_uses": LARGE_BUDGET},
     )
     links = {"the paper's": phy_fl.Results(job.defaults()), "realistic": real}

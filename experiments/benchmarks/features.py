@@ -25,6 +25,11 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
         for agents in (6, 60, 96)
     },
 }
+BY_CLI = (
+    *("A-RLADMM", "D-FRL", "D-RLADMM-nr", "AirDelta", "TDL-C with pilots"),
+    *("waveform, static taps", "bit-true NR", "96 agents, 5 seen"),
+)
+"""The command line adds only start-up and compilation, so one case of each kind is enough."""
 
 
 def cli_seconds(*words: str) -> float:
@@ -33,6 +38,11 @@ def cli_seconds(*words: str) -> float:
         began = time.perf_counter()
         subprocess.run(command, check=True, capture_output=True)
         return time.perf_counter() - began
+
+
+def short_run_seconds(scheme: str, keys: dict[str, Any]) -> float:
+    options = [f"--set={key}={value}".lower() for key, value in keys.items()]
+    return cli_seconds("run", f"--scheme={scheme}", "--seeds=0", "--set=budget.rounds=2", *options)
 
 
 def api_seconds(scheme: str, keys: dict[str, Any], rounds: int, seeds: int = 1) -> float:
@@ -57,10 +67,7 @@ def measure(quick: bool) -> list[dict[str, Any]]:
     for name, (scheme, keys) in list(CASES.items())[: 1 if quick else None]:
         api_seconds(scheme, keys, 6)
         took, after = round_ms(scheme, keys), round_ms("A-RLADMM", {})
-        options = [f"--set={key}={value}".replace("True", "true") for key, value in keys.items()]
-        cli_s = cli_seconds(
-            "run", f"--scheme={scheme}", "--seeds=0", "--set=budget.rounds=2", *options
-        )
+        cli_s = short_run_seconds(scheme, keys) if name in BY_CLI else float("nan")
         ratio, before = 2 * took / (before + after), after
         rows.append({"case": name, "ms_a_round": took, "against_default": ratio, "cli_s": cli_s})
     for seeds in [2] if quick else [1, 16, 128]:
