@@ -15,6 +15,7 @@ One row's figures in a sentence, as ``FILE; template`` or ``FILE; where; templat
 """
 
 import math
+import re
 import string
 from pathlib import Path
 from typing import Any, ClassVar
@@ -60,7 +61,7 @@ def cells(
         keys = [key.strip() for key in group.split(",")]
         numbers = table.set_index(keys).select_dtypes("number").groupby(keys, sort=False)
         # An empty cell, such as a diverged run's, must not drop out of its group unseen.
-        ends = {"": pd.Series.mean, "_min": pd.Series.min, "_max": pd.Series.max}
+        ends: dict[str, Any] = {"": pd.Series.mean, "_min": pd.Series.min, "_max": pd.Series.max}
         parts = [numbers.agg(of, skipna=False).add_suffix(end) for end, of in ends.items()]
         table = pd.concat(parts, axis=1).reset_index()
     rows: list[Any] = table.to_dict("records")
@@ -75,6 +76,11 @@ def _read(page: SphinxDirective | SphinxRole, file: str, *selection: Any) -> lis
         raise ExtensionError(f"{page.get_location()}: {file}: {error!r}") from None
 
 
+def _unbroken(cell: str) -> str:
+    """A figure stays on one line with its interval and unit."""
+    return cell.replace(" ", "\N{NO-BREAK SPACE}") if re.match(r"[-+]?[\d∞]", cell) else cell
+
+
 class ResultTable(SphinxDirective):
     required_arguments = 1
     has_content = True
@@ -85,7 +91,8 @@ class ResultTable(SphinxDirective):
         templates = [template for _, _, template in columns]
         selection = self.options.get("where"), self.options.get("group")
         rows = _read(self, self.arguments[0], templates, *selection)
-        lines = [[header for header, _, _ in columns], ["---"] * len(columns), *rows]
+        lines = [[header for header, _, _ in columns], ["---"] * len(columns)]
+        lines += [[_unbroken(cell) for cell in row] for row in rows]
         return self.parse_text_to_nodes("\n".join(f"| {' | '.join(line)} |" for line in lines))
 
 
