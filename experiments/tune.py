@@ -83,7 +83,7 @@ def rivals(job: Job) -> None:
 
 
 def first_order(job: Job) -> None:
-    grids = {
+    grids: dict[str, tuple[list[str], dict[str, Any]]] = {
         "allowance": (["RL-LAPG"], {"lazy.allowance": [20, 40, 50, 60, 80, 100]}),
         "rate": (["D-FRL", "A-FRL"], {"learning.rate": [0.05, 0.1, 0.2, 0.4]}),
     }
