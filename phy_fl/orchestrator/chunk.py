@@ -51,6 +51,9 @@ def compile_chunk(settings: Settings) -> Callable[..., Outcome]:
     task, _, link = parts.build(settings)
     task_compiles = not getattr(task, "calls_python", False)
     all_compiles = task_compiles and not getattr(link, "calls_python", False)
+    if not all_compiles:
+        # Grappler turns a large sum into a temporary variable, whose name clashes in nested loops.
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
     def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         """The task alone, where only the link keeps the whole round from XLA."""

@@ -186,3 +186,14 @@ def test_a_run_cut_after_every_round_keeps_its_bits():
 def test_what_cannot_be_learned_is_refused(environment, message):
     with pytest.raises(InputError, match=message):
         PettingZooTask(settings_for(environment))
+
+
+def test_a_policy_of_a_million_weights_trains():
+    """At this size TensorFlow's graph optimiser would rewrite the sums in ADMM's local loop."""
+    spread = {"task.environment": "mpe2.simple_spread_v4", "task.agents": 3, "task.horizon": 2}
+    short = {"learning.local_iterations": 8, "budget.rounds": 2, "budget.channel_uses": 10**12}
+    settings = build(Settings, spread | short | {"task.hidden": [988, 988]})
+    done = advance(settings, 0, None, 1e9)
+    assert done.status == "finished"
+    assert (done.checkpoint["model"] != PettingZooTask(settings).draw(0)[0]).mean() > 0.9
+    np.testing.assert_array_equal(done.rows["time_slots"], [0, 3704, 7408])  # 999,856 over 270
