@@ -46,7 +46,7 @@ def compare(
 ) -> tuple[phy_fl.Results, pd.DataFrame]:
     """The results, and their summary with each scheme's cost over AirDelta's."""
     if job.quick:
-        schemes = dict(list(schemes.items())[:2])
+        schemes = {OURS: {}, "A-RLADMM": {}}
     schemes = {label: own | SAME for label, own in schemes.items()}
     results = job.run(name, seeds=32, schemes=schemes, set=keys)
     ratios = cost_ratios(results.rounds, [(label, OURS) for label in schemes])
