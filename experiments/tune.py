@@ -17,10 +17,13 @@ from phy_fl.config.stored import stored_settings
 from phy_fl.scenarios import scenario_path
 from phy_fl.settings.presets import PRESETS
 
-SCHEMES = ("AirDelta", "BLCD", "COTAF", "A-RLADMM", "TopK-EF", "FedAvg-Q")
-"""Ours, and one rival of each kind: analog or digital, whole or in part, and ADMM."""
+SCHEMES = (
+    *("AirDelta", "BLCD", "COTAF", "FedAvg-PC", "BAA", "OBDA", "FSK-MV", "A-RLADMM", "A-FRL"),
+    *("TopK-EF", "FedAvg-Q", "FedProx", "D-RLADMM", "D-FRL", "RL-LAPG", "eps-greedy", "local-only"),
+)
+"""Ours, every published scheme, and no federation. `FedAvg-Q` may choose FedAvg's 32 bits."""
 
-SEARCHES = {"navigation": (30, "0:3"), "cartpole": (15, "0:2"), "fashion-mnist": (12, "0:1")}
+SEARCHES = {"navigation": (30, "0:16"), "cartpole": (24, "0:8"), "fashion-mnist": (14, "0:2")}
 """Trials for each scheme, and the seeds of each trial."""
 
 FIRST_SHARES = {"navigation": 0.15, "cartpole": 0.15, "fashion-mnist": 0.02}
@@ -29,16 +32,19 @@ FIRST_SHARES = {"navigation": 0.15, "cartpole": 0.15, "fashion-mnist": 0.02}
 _MARK = "# The tables below are written by experiments/tune.py.\n"
 
 
+def schemes(name: str) -> list[str]:
+    """Only navigation has Q-learning."""
+    return [label for label in SCHEMES if label != "eps-greedy" or name == "navigation"]
+
+
 def tune(name: str, label: str, quick: bool, workers: int | None) -> None:
     """Search for one scheme, and replace its table in the scenario and its rows in the CSV."""
     path, record = scenario_path(name), HERE / "results" / f"tuning_{name}.csv"
     head, _, tail = path.read_text(encoding="utf-8").partition(_MARK)
-    shared = tomllib.loads(head) | {"schemes": list(dict.fromkeys([*SCHEMES, label]))}
+    shared = tomllib.loads(head) | {"schemes": list(dict.fromkeys([*schemes(name), label]))}
     trials, seeds = SEARCHES[name]
-    shares = {"compression.share", "delta.subspace"} & PRESETS[label].keys()
-    start: dict[str, Any] = dict.fromkeys(shares, FIRST_SHARES[name])
     tuned = phy_fl.tune(
-        shared | {"scheme": {label: start}},
+        shared | {"scheme": {label: _start(name, label, shared["learning"])}},
         schemes=label,
         seeds=seeds,
         set={"budget.rounds": 2} if quick else None,
@@ -55,6 +61,18 @@ def tune(name: str, label: str, quick: bool, workers: int | None) -> None:
     path.write_text(f"{head.rstrip()}\n\n{_MARK}{text}\n", "utf-8")
     others = [pd.read_csv(record).query("scheme != @label")] if record.exists() else []
     pd.concat([*others, tuned.trials]).to_csv(record, index=False, float_format="%.6g")
+
+
+def _start(name: str, label: str, learning: dict[str, Any]) -> dict[str, Any]:
+    """A scheme that takes one step a round starts with a quarter of the others' steps together."""
+    preset, one_step = PRESETS[label], round(learning["rate"] * learning["local_iterations"] / 4, 4)
+    shares = {"compression.share", "delta.subspace"} & preset.keys()
+    start: dict[str, Any] = dict.fromkeys(shares, FIRST_SHARES[name])
+    if preset.get("delta.payload") == "sign":
+        start["delta.server_rate"] = one_step
+    if preset["algorithm"] in ("gradient", "lazy"):
+        start["learning.rate"] = one_step
+    return start
 
 
 def _table(label: str, shared: dict[str, Any], tuned: dict[str, Any]) -> str:
@@ -80,5 +98,5 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true", help="one short trial; writes nothing")
     given = parser.parse_args()
     for scenario in given.scenarios[: 1 if given.quick else None]:
-        for scheme in (given.scheme or SCHEMES)[: 1 if given.quick else None]:
+        for scheme in (given.scheme or schemes(scenario))[: 1 if given.quick else None]:
             tune(scenario, scheme, given.quick, given.workers)

@@ -23,6 +23,7 @@ COUNTS = ("downlink_values", "control_values", "uploads", "skips", "outages")
 SCORES = ("accuracy", "reward_normalized", "reward_unseen", "reward")
 """Columns in which more is better, and which a diverged run forfeits."""
 
+DEFAULT_TARGET = 0.9
 UNIT_SCALE = SCORES[:3]
 """Scores that are at most 1."""
 

@@ -1,12 +1,13 @@
 """What a stored config says of each scheme: its target, its cost, and its slot format."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from phy_fl.catalogue import ROLES
-from phy_fl.results.columns import COSTS
+from phy_fl.results.columns import COSTS, DEFAULT_TARGET, UNIT_SCALE
 from phy_fl.results.table import MAX_ROWS
 
 _SLOT_FORMAT = {
@@ -25,6 +26,13 @@ def setting_of(config: Mapping[str, Any], label: Mapping[str, Any], key: str) ->
             if found is not None:
                 return found
     return None
+
+
+def target_of(config: Mapping[str, Any], label: Mapping[str, Any], score: str) -> float:
+    """The config's target, or else the usual one; NaN if the `score` has none."""
+    stored = setting_of(config, label, "evaluation.target")
+    usual = DEFAULT_TARGET if score in UNIT_SCALE else math.nan
+    return usual if stored is None else stored
 
 
 def main_cost(config: Mapping[str, Any]) -> str:

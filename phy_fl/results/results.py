@@ -23,7 +23,6 @@ from phy_fl.results.statistics import Columns
 from phy_fl.results.style import save_figure
 from phy_fl.results.summary import summarise
 
-DEFAULT_TARGET = 0.9
 """For a score on a unit scale. A bare reward has no default."""
 
 
@@ -98,10 +97,8 @@ class Results:
             )
         rows = []
         for label, runs in statistics.variants(rounds, self.swept):
-            stored = conditions.setting_of(self.config, label, "evaluation.target")
-            aims = target, stored if score == main else None
-            default = DEFAULT_TARGET if score in UNIT_SCALE else np.nan
-            aim = next((aim for aim in aims if aim is not None), default)
+            config = self.config if score == main else {}
+            aim = conditions.target_of(config, label, score) if target is None else target
             rows.append(label | summarise(runs, score, aim))
         return pd.DataFrame(rows)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,15 +20,19 @@ from phy_fl.settings.run import Settings
 from phy_fl.tuning.space import Space, current, leanest, with_choices
 
 MISSED = 50.0
-"""The loss of a run that never holds its target: more than the logarithm of any cost."""
+"""The least loss of a trial whose median seed misses the target: above any cost's logarithm."""
 
 _DIP_WEIGHT = 5
+_MISS_FACTOR = 8
 _MOST_DRAWS = 100
 _DRAWS_A_TURN = 5
 """Draws that repeat an earlier trial before other settings get the turn."""
 _NEAR_FACTOR, _NEAR_SHARE = 2.5, 0.3
 """How far one trial may move a number: by a factor, or else by a share of its range."""
 _RATE = "learning.rate"
+_MAIN_KEYS = (_RATE, "compression.share", "delta.subspace", "delta.server_rate", "admm.rho")
+_PROBE_FACTOR, _SAME_WITHIN = 2, 1.3
+"""A main key is tried at this factor above and below its best value, unless one as near was."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +52,25 @@ def judge(
 ) -> Trial:
     """The loss is the mean over seeds of the logarithm of the cost to hold the target.
 
-    Each percent of later evaluations below the target counts as five percent more cost. A run that
-    never holds it counts as `MISSED`, plus the share of the way that it had left.
+    Each percent of later evaluations below the target counts as five percent more cost, and a run
+    that never holds it as eight times the cost of the others. If half of the runs never hold it,
+    the loss is `MISSED`, and more the more of them there are and the further from it they ended.
     """
-    losses, costs = [], []
+    costs, dips, shortfalls = [], [], []
     for run in runs:
         first, scores = first_streak(run, score, target, HELD_FOR), values_of(run, score)
         if first is None:
             left = (target - scores[-HELD_FOR:].mean()) / (abs(target - scores[0]) or 1)
-            losses.append(MISSED + float(np.clip(np.nan_to_num(left, nan=2), 0, 2)))
+            shortfalls.append(1 + np.clip(np.nan_to_num(left, nan=2), 0, 2))
             continue
         later = later_misses(run, score, target, first)
         costs.append(math.log(max(run[cost][first], 1e-30)))
-        losses.append(costs[-1] + math.log1p(_DIP_WEIGHT * later.sum() / max(len(later), 1)))
-    typical = math.exp(np.mean(costs)) if costs else math.inf
-    return Trial(chosen, float(np.mean(losses)), len(costs), typical)
+        dips.append(math.log1p(_DIP_WEIGHT * later.sum() / max(len(later), 1)))
+    if len(costs) > len(shortfalls):
+        loss = np.mean(costs) + np.mean(dips) + math.log(_MISS_FACTOR) * len(shortfalls) / len(runs)
+    else:
+        loss = MISSED + sum(shortfalls) / len(runs)
+    return Trial(chosen, float(loss), len(costs), math.exp(np.mean(costs)) if costs else math.inf)
 
 
 @dataclass(frozen=True)
@@ -71,8 +79,9 @@ class Search:
 
     A few dozen trials cannot cover a dozen settings at once. So after the scheme as it was given,
     and the same in its leanest slot format, each trial keeps the best settings so far but for one
-    or two, which Optuna's tree-structured Parzen estimator proposes near their present values. A
-    change that paid is made once more.
+    or two. The step sizes and the share that is sent are doubled and halved first. Then Optuna's
+    tree-structured Parzen estimator proposes values near the present ones. A change that paid is
+    made once more.
     """
 
     scheme: Settings
@@ -87,14 +96,18 @@ class Search:
             return current(self.scheme, self.space)
         tried = [self.settings(trial.chosen) for trial in trials]
         draws = (self._draw(trials, attempt) for attempt in range(_MOST_DRAWS))
-        for chosen in itertools.chain([self._leaner(trials), self._further(trials)], draws):
-            try:
-                require_one_round(settings := self.settings(chosen), "a trial")
-            except InputError:
-                continue
-            if settings not in tried:
+        first = [self._leaner(trials), self._further(trials)]
+        for chosen in itertools.chain(first, self._probes(trials), draws):
+            if self._allowed(chosen) and self.settings(chosen) not in tried:
                 return chosen
         return best(trials).chosen
+
+    def _allowed(self, chosen: dict[str, Any]) -> bool:
+        try:
+            require_one_round(self.settings(chosen), "a trial")
+        except InputError:
+            return False
+        return True
 
     def _leaner(self, trials: Sequence[Trial]) -> dict[str, Any]:
         """The last trial in the leanest format, if it is the first or held on more seeds than any.
@@ -102,8 +115,12 @@ class Search:
         Until a scheme holds its target, the loss cannot tell a lean format from a wasteful one.
         """
         *earlier, last = trials
-        gained = all(last.held > trial.held for trial in earlier)
-        return last.chosen | leanest(self.space) if gained else last.chosen
+        chosen = last.chosen
+        if all(last.held > trial.held for trial in earlier):
+            for key, value in leanest(self.space).items():
+                if self._allowed(leaner := chosen | {key: value}):
+                    chosen = leaner
+        return chosen
 
     def _further(self, trials: Sequence[Trial]) -> dict[str, Any]:
         """If the last trial is the best, its change of real numbers once more; else the best."""
@@ -116,6 +133,19 @@ class Search:
                 now, then = kept[key], before[key]
                 moved[key] = self._rounded(key, now**2 / then if allowed.log else 2 * now - then)
         return kept | moved
+
+    def _probes(self, trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
+        """The best trial with a main key doubled or halved, where no trial has been near that."""
+        kept = best(trials).chosen
+        effective = in_effect(self.settings(kept))
+        for key in _MAIN_KEYS:
+            if key not in effective or not isinstance(self.space.get(key), FloatDistribution):
+                continue
+            seen = [trial.chosen[key] for trial in trials]
+            for factor in _PROBE_FACTOR, 1 / _PROBE_FACTOR:
+                value = self._rounded(key, kept[key] * factor)
+                if not any(value / _SAME_WITHIN < old < value * _SAME_WITHIN for old in seen):
+                    yield kept | {key: value}
 
     def _draw(self, trials: Sequence[Trial], attempt: int) -> dict[str, Any]:
         rng = np.random.default_rng([len(trials), attempt])

@@ -24,7 +24,7 @@ Space = dict[str, BaseDistribution]
 RESOURCE_BLOCK = 12
 """Subcarriers in the narrowest band that a scheme may choose, as in NR."""
 
-_STEP_REACH = 10
+_STEP_REACH = 100
 """A step size, or an own part's option, may be so many times larger or smaller than at first."""
 _AROUND_THE_START = ("learning.rate", "delta.server_rate", "admm.rho", "lazy.allowance")
 _METHODS = ("learning.proximal", "delta.subspace")

@@ -1,6 +1,7 @@
 """The function behind ``phy-fl tune``."""
 
 import logging
+import math
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,6 @@ from typing import Any
 import optuna
 import pandas as pd
 
-from phy_fl.api import execute
 from phy_fl.catalogue import surely_has
 from phy_fl.config.keys import flatten, in_effect
 from phy_fl.config.plan import Plan, make_plan
@@ -21,14 +21,15 @@ from phy_fl.config.stored import package_versions, stored_settings, to_toml
 from phy_fl.config.text import Config, Seeds
 from phy_fl.errors import InputError, unknown
 from phy_fl.files import digest, write_text
+from phy_fl.orchestrator.execution import execute
 from phy_fl.orchestrator.meter import meter
 from phy_fl.orchestrator.own_files import keep
-from phy_fl.results import statistics
+from phy_fl.results import conditions, statistics
 from phy_fl.results.columns import COSTS
 from phy_fl.settings.run import Settings
 from phy_fl.tuning import space
 from phy_fl.tuning.record import open_record, write_record, write_trials
-from phy_fl.tuning.search import Search, Trial, best, judge
+from phy_fl.tuning.search import MISSED, Search, Trial, best, judge
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ FIRST_REPORT_SEED = 100
 """Seeds below it are for tuning, and the rest for reporting."""
 MAX_TRIALS = 10_000
 _PATIENCE = 4
-"""A trial may spend this many times what the scheme's best trial needed to hold the target."""
+"""A trial may at first spend this many times what the scheme's best needed to hold the target."""
 
 
 @dataclass(frozen=True)
@@ -194,26 +195,45 @@ def _next_trials(
     workers: int | None,
     scheduler: Any,
 ) -> dict[str, Trial]:
-    """One more trial of each scheme, run together so that all cores have work."""
+    """One more trial of each scheme, run together so that all cores have work.
+
+    A trial has a smaller budget at first. It must win on the whole one too, so as to be the best.
+    """
     chosen = {label: search.propose(done[label]) for label, search in searches.items()}
-    tables = {}
-    for label, search in searches.items():
-        tables[label] = stored_settings(search.settings(chosen[label]))
-        so_far, key = done[label] and best(done[label]), f"budget.{cost}"
-        if so_far and so_far.held == len(plan.seeds) and _cost(search, cost) != "round":
-            enough = _PATIENCE * so_far.cost
-            enough = enough if cost in ("latency_s", "energy_j") else round(enough) + 1
-            tables[label][key] = min(enough, tables[label].get(key, enough))
-    results = execute(make_plan(None, tables, plan.seeds), workers, scheduler, None, False, 3.0)
-    targets = results.summary().set_index("scheme")["target"]
-    if targets.isna().any():
-        raise InputError("Set evaluation.target, since this task's reward has no usual target.")
-    trials = {}
-    for about, runs in statistics.variants(results.rounds, []):
-        label = about["scheme"]
-        spent = _cost(searches[label], cost)
-        trials[label] = judge(chosen[label], runs, results.main_score, targets[label], spent)
+
+    def play(limits: Mapping[str, Mapping[str, float]]) -> dict[str, Trial]:
+        tables = {
+            label: stored_settings(searches[label].settings(chosen[label])) | dict(limit)
+            for label, limit in limits.items()
+        }
+        results = execute(make_plan(None, tables, plan.seeds), workers, scheduler, None, False, 3.0)
+        trials, score = {}, results.main_score
+        for about, runs in statistics.variants(results.rounds, []):
+            label, target = about["scheme"], conditions.target_of(results.config, about, score)
+            if math.isnan(target):
+                raise InputError(
+                    "Set evaluation.target, as this task's reward has no usual target."
+                )
+            trials[label] = judge(chosen[label], runs, score, target, _cost(searches[label], cost))
+        return trials
+
+    limits = {label: _first_limit(searches[label], done[label], cost) for label in searches}
+    trials = play(limits)
+    limited = [label for label in searches if limits[label]]
+    if leading := [label for label in limited if trials[label].loss < best(done[label]).loss]:
+        trials |= play({label: {} for label in leading})
     return trials
+
+
+def _first_limit(search: Search, earlier: Sequence[Trial], cost: str) -> dict[str, float]:
+    """The smaller budget, once most seeds of a trial have held the target."""
+    if not earlier or best(earlier).loss >= MISSED or _cost(search, cost) == "round":
+        return {}
+    enough = _PATIENCE * best(earlier).cost
+    if cost not in ("latency_s", "energy_j"):
+        enough = round(enough) + 1
+    given = search.scheme.budget.limits.get(cost, math.inf)
+    return {f"budget.{cost}": enough} if enough < given else {}
 
 
 def _cost(search: Search, cost: str) -> str:
