@@ -23,7 +23,7 @@ class State(NamedTuple):
     unsent: Any
     """With ``delta.unsent = "kept"``, the changes that each agent trains on, ``[agents, d]``."""
     memory: Any
-    """The agents' optimisers or, with ``delta.subspace``, the server's latest steps."""
+    """The agents' optimisers and, with ``delta.subspace``, the server's latest steps."""
 
 
 class DeltaAveraging:
@@ -49,7 +49,9 @@ class DeltaAveraging:
 
     def init(self, model: tf.Tensor) -> State:
         if self._subspace is not None:
-            return State(model, tf.zeros_like(model), (), self._subspace.init(model.shape[0]))
+            return State(
+                model, tf.zeros_like(model), (), self._subspace.init(self._agents, model.shape[0])
+            )
         zeros = tf.zeros([self._agents, model.shape[0]])
         unsent = zeros if self._keeps else ()
         return State(model, tf.zeros_like(model), unsent, self._descent.init(zeros))

@@ -100,6 +100,13 @@ class Descent:
         return mean / (tf.sqrt(square) + _FLOOR), memory
 
 
+def at_rest(memory: Any) -> Any:
+    """An optimiser's `memory` with no momentum. Adam keeps its squared gradients."""
+    if isinstance(memory, Moments):
+        return memory._replace(mean=tf.zeros_like(memory.mean))
+    return tf.nest.map_structure(tf.zeros_like, memory)
+
+
 def scheduled_rate(learning: Learning, round_index: tf.Tensor | int) -> tf.Tensor:
     """The learning rate of a round, counted from 0."""
     rate, index, warmup = learning.rate, tf.cast(round_index, tf.int32), learning.warmup_rounds

@@ -4,12 +4,11 @@ An agent's model is ``Theta + z B``, where the rows of ``B`` are the subspace's 
 trains and uploads only the coefficients ``z``, so nothing is lost to compression afterwards.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
-from phy_fl.algorithms.descent import Descent
+from phy_fl.algorithms.descent import Descent, at_rest
 from phy_fl.core import local_work, streams
 from phy_fl.core.air import Air
 from phy_fl.core.protocols import Gradient
@@ -18,34 +17,53 @@ from phy_fl.settings.run import Settings
 
 _FLOOR = 0.01
 """Of the mean magnitude. It lets weights move that start at zero."""
+_BLOCK_DIRECTIONS = 16
+"""Of the random directions, about so many share a block of neighbouring weights.
+
+A block then seldom reaches over several layers, whose gradients differ in size.
+"""
+_KNOWN_NORM = 0.4
+"""Agents tend to agree on a known direction, so full steps along it overshoot."""
+
+
+class Memory(NamedTuple):
+    """What lasts from one round to the next."""
+
+    history: tf.Tensor
+    """The random parts of the server's latest steps, the newest first, ``[steps, d]``."""
+    optimizer: Any
+    """The agents' optimisers, for each coefficient."""
 
 
 class Basis(NamedTuple):
-    """Directions of unit norm: first the random ones, then the known ones."""
+    """The directions: first the random ones, of unit norm, then the known ones."""
 
     random: tf.Tensor
-    """``[layers, count]``. Weight ``i`` is in direction ``i % count`` alone, with this factor."""
+    """Each weight's factor, ``[blocks, length, directions]``. A block's directions take turns."""
     known: tf.Tensor
-    """``[directions, d]``: the global model, and the server's latest steps."""
+    """``[directions, d]``: those of the server's latest steps."""
 
     @property
-    def dimension(self) -> int:
-        return self.random.shape[1] + self.known.shape[0]
+    def random_count(self) -> int:
+        return self.random.shape[0] * self.random.shape[2]
 
     def random_part(self, coefficients: tf.Tensor) -> tf.Tensor:
         """The change ``[rows, d]`` along the random directions, from ``[rows, dimension]``."""
-        spread = coefficients[:, None, : self.random.shape[1]] * self.random
-        return tf.reshape(spread, [coefficients.shape[0], -1])[:, : self.known.shape[1]]
+        rows, blocks, size = coefficients.shape[0], self.random.shape[0], self.known.shape[1]
+        by_block = tf.reshape(coefficients[:, : self.random_count], [rows, blocks, 1, -1])
+        spread = tf.reshape(by_block * self.random, [rows, blocks, -1])[..., : -(-size // blocks)]
+        return tf.reshape(spread, [rows, -1])[:, :size]
 
     def change(self, coefficients: tf.Tensor) -> tf.Tensor:
         """The whole change ``z B``."""
-        along_known = coefficients[:, self.random.shape[1] :] @ self.known
-        return self.random_part(coefficients) + along_known
+        return self.random_part(coefficients) + coefficients[:, self.random_count :] @ self.known
 
     def project(self, gradients: tf.Tensor) -> tf.Tensor:
         """The gradient in the coefficients, from that in the weights, ``[rows, d]``."""
-        along_random = tf.reduce_sum(_in_layers(gradients, self.random.shape[1]) * self.random, -2)
-        return tf.concat([along_random, tf.matmul(gradients, self.known, transpose_b=True)], 1)
+        blocks, _, directions = self.random.shape
+        along_random = tf.reduce_sum(_in_blocks(gradients, blocks, directions) * self.random, 2)
+        along_known = tf.matmul(gradients, self.known, transpose_b=True)
+        return tf.concat([tf.reshape(along_random, [gradients.shape[0], -1]), along_known], 1)
 
 
 class Subspace:
@@ -65,19 +83,21 @@ class Subspace:
         learning = settings.learning.model_copy(update={"rate": rate, "weight_decay": None})
         self._descent = Descent(settings.model_copy(update={"learning": learning}))
 
-    def init(self, size: int) -> tf.Tensor:
-        """The random parts of the server's latest steps, the newest first."""
-        return tf.zeros([max(self._known(size) - 1, 0), size])
+    def init(self, agents: int, size: int) -> Memory:
+        blocks, directions, known = self._counts(size)
+        coefficients = tf.zeros([agents, blocks * directions + known])
+        return Memory(tf.zeros([known, size]), self._descent.init(coefficients))
 
     def step(
         self,
         shared: tf.Tensor,
-        history: tf.Tensor,
+        memory: Memory,
         gradient: Gradient,
         air: Air,
         key: streams.Key,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The agents' mean change as the server receives it, and the next `history`."""
+    ) -> tuple[tf.Tensor, Memory]:
+        """The agents' mean change as the server receives it, and the next `memory`."""
+        history, optimizer = memory
         if local_work.current().constrain is not None:
             raise InputError("delta.subspace cannot keep the model's weight constraints.")
         basis = self.basis(shared, history, streams.fold(key, "subspace"))
@@ -88,15 +108,16 @@ class Subspace:
             found = gradient(local, key)
             return basis.project(found if self._decay is None else found + self._decay * local)
 
-        start = tf.zeros([heard.shape[0], basis.dimension])
-        trained, _ = self._descent.solve(start, self._descent.init(start), slope, key)
+        start = tf.zeros([heard.shape[0], basis.random_count + basis.known.shape[0]])
+        # A direction keeps its weights but not their signs, so no momentum carries over.
+        trained, optimizer = self._descent.solve(start, at_rest(optimizer), slope, key)
         mean = air.upload(trained).mean
         step = basis.change(mean[None])[0]
         air.measure(basis.change(trained), step)
         if history.shape[0]:
             air.broadcast(mean)  # From this the agents keep the same history.
             history = tf.concat([basis.random_part(mean[None]), history[:-1]], 0)
-        return step, history
+        return step, Memory(history, optimizer)
 
     def basis(self, shared: tf.Tensor, history: tf.Tensor, key: streams.Key) -> Basis:
         """A round's directions. They do not depend on the scale of the model or of its steps."""
@@ -106,24 +127,25 @@ class Subspace:
             magnitude = tf.abs(shared)
             relative = tf.math.divide_no_nan(magnitude, tf.reduce_mean(magnitude))
             factors *= (relative + _FLOOR) ** self._delta.magnitude_exponent
-        random = _in_layers(factors, self._dimension(size) - self._known(size))
-        known = tf.concat([shared[None], history], 0)[: self._known(size)]
-        return Basis(streams.materialised(_unit(random, 0)), streams.materialised(_unit(known, 1)))
+        blocks, directions, _ = self._counts(size)
+        random = _unit(_in_blocks(factors[None], blocks, directions)[0], 1)
+        known = _KNOWN_NORM * _unit(history, 1)
+        return Basis(streams.materialised(random), streams.materialised(known))
 
-    def _dimension(self, size: int) -> int:
-        return max(1, round(self._share * size))
+    def _counts(self, size: int) -> tuple[int, int, int]:
+        """The blocks, the random directions in each, and the known ones: at most a quarter."""
+        most = max(1, round(self._share * size))
+        known = min(self._delta.known_directions if self._exact else 0, most // 4)
+        blocks = max(1, round((most - known) / _BLOCK_DIRECTIONS))
+        return blocks, (most - known) // blocks, known
 
-    def _known(self, size: int) -> int:
-        """How many directions are not random: never more than a quarter."""
-        wanted = self._delta.known_directions if self._exact else 0
-        return min(wanted, self._dimension(size) // 4)
 
-
-def _in_layers(vectors: tf.Tensor, count: int) -> tf.Tensor:
-    """``[..., d]`` as ``[..., layers, count]``, filled up with zeros."""
-    padding = np.zeros([vectors.shape.rank, 2], int)
-    padding[-1, 1] = -vectors.shape[-1] % count
-    return tf.reshape(tf.pad(vectors, padding), [*vectors.shape[:-1], -1, count])
+def _in_blocks(vectors: tf.Tensor, blocks: int, directions: int) -> tf.Tensor:
+    """``[rows, d]`` as ``[rows, blocks, length, directions]``, filled up with zeros."""
+    rows, size = vectors.shape
+    split = tf.reshape(tf.pad(vectors, [[0, 0], [0, -size % blocks]]), [rows, blocks, -1])
+    filled = tf.pad(split, [[0, 0], [0, 0], [0, -split.shape[2] % directions]])
+    return tf.reshape(filled, [rows, blocks, -1, directions])
 
 
 def _unit(vectors: tf.Tensor, axis: int) -> tf.Tensor:

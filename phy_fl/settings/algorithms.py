@@ -73,14 +73,14 @@ class Delta(Section):
     subspace: Annotated[float, Field(gt=0, le=1)] | Literal["all"] = setting(
         "all",
         "AirDelta's method: agents train and send only the coefficients of a subspace that they "
-        "share. This is its dimension, as a share of the model's weights above 0 and up to 1.",
+        "share. This bounds its dimension, as a share of the model's weights above 0 and up to 1.",
         static=True,
         when=may_train_in_subspace,
     )
     known_directions: int = setting(
-        7,
-        "How many of the subspace's directions are the global model and the server's latest "
-        "steps, up to a quarter of them. The others are random.",
+        3,
+        "How many of the subspace's directions are those of the server's latest steps, up to a "
+        "quarter of them. The others are random.",
         ge=0,
         le=64,
         when=_follows_the_model,

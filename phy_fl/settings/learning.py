@@ -7,6 +7,7 @@ from pydantic import model_validator
 from phy_fl.catalogue import may_have
 from phy_fl.settings.base import setting
 from phy_fl.settings.estimator import Estimator
+from phy_fl.settings.stages import trains_in_subspace
 from phy_fl.settings.supervised import supervises
 
 
@@ -29,6 +30,12 @@ def _plain_steps(run: Any) -> bool:
 
 def _has_momentum(run: Any) -> bool:
     return _plain_steps(run) and run.learning.momentum is not None
+
+
+def _remembers_rounds(run: Any) -> bool:
+    """In a subspace, momentum starts from zero in any case."""
+    keeps_momentum = _has_momentum(run) and not trains_in_subspace(run)
+    return _steps_locally(run) and (keeps_momentum or not _plain_steps(run))
 
 
 def _decays(run: Any) -> bool:
@@ -71,7 +78,7 @@ class Learning(Estimator):
     reset_optimizer: bool = setting(
         False,
         "Whether an agent's momentum, or Adam's moments, start from zero in every round.",
-        when=lambda run: _steps_locally(run) and (_has_momentum(run) or not _plain_steps(run)),
+        when=_remembers_rounds,
     )
     weight_decay: float | None = setting(
         None,

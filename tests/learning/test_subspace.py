@@ -17,9 +17,10 @@ KEYS = {"task.agents": AGENTS, "learning.rate": RATE, "learning.local_iterations
 KEYS |= {"delta.subspace": DIMENSION / SIZE, "radio.snr_db": 200.0, "analog.threshold": 0.0}
 
 
-def matrix(settings, model, history, key):
-    basis = Subspace(settings).basis(tf.constant(model), history, streams.fold(key, "subspace"))
-    return basis.change(tf.eye(basis.dimension)).numpy()
+def matrix(settings, model, memory, key):
+    subspace, key = Subspace(settings), streams.fold(key, "subspace")
+    basis = subspace.basis(tf.constant(model), memory.history, key)
+    return basis.change(tf.eye(basis.random_count + basis.known.shape[0])).numpy()
 
 
 def rounds(settings, count, scale=1.0):
@@ -47,21 +48,49 @@ def test_a_round_is_gradient_descent_on_the_coefficients(configure, decay):
         assert int(air.cost.resource_elements) == 7  # 13 coefficients, two to a symbol
 
 
-def test_the_directions_are_random_ones_that_share_no_weight_then_the_model_and_its_steps(
-    configure,
-):
+def test_adam_keeps_its_squared_gradients_from_round_to_round_but_no_momentum(configure):
+    keys = {"learning.optimizer": "adam", "learning.adam_beta1": 0.5}
+    settings, square, count = configure("AirDelta", KEYS | keys), 0, 0
+    for before, after, key, _ in rounds(settings, 3):
+        model = before.shared.numpy()
+        directions = matrix(settings, model, before.memory, key)
+        trained, mean = np.zeros([AGENTS, DIMENSION]), 0
+        for _ in range(STEPS):
+            slope, count = (model + trained @ directions - TARGETS) @ directions.T, count + 1
+            mean, square = (mean + slope) / 2, 0.999 * square + 0.001 * slope**2
+            size = np.sqrt(square / (1 - 0.999**count)) + 1e-8
+            trained -= RATE * np.sqrt(SIZE / DIMENSION) * mean / (1 - 0.5**count) / size
+        np.testing.assert_allclose(after.shared, model + trained.mean(0) @ directions, atol=1e-3)
+
+
+def test_the_directions_are_random_ones_that_share_no_weight_then_the_servers_steps(configure):
     settings = configure("AirDelta", KEYS)
     ((before, after, key, _),) = rounds(settings, 1)
     first = matrix(settings, START, before.memory, key)
-    random, (model, *steps) = first[:10], first[10:]
-    assert ((random != 0).sum(0) == 1).all() and not np.any(steps)
-    np.testing.assert_allclose(random @ random.T, np.eye(10), atol=1e-6)
-    np.testing.assert_allclose(model, START / np.linalg.norm(START), atol=1e-6)
     sizes = np.abs(START[::10]) / np.abs(START).mean() + 0.01
-    np.testing.assert_allclose(random[0, ::10] ** 2, sizes / sizes.sum(), rtol=1e-4)
+    np.testing.assert_allclose(first[0, ::10] ** 2, sizes / sizes.sum(), rtol=1e-4)
+    assert not first[10:].any()
     moved = after.shared.numpy() - START
-    both = np.stack([model, after.memory[0]], 1)
-    np.testing.assert_allclose(both @ np.linalg.lstsq(both, moved)[0], moved, atol=1e-5)
+    second = matrix(settings, after.shared.numpy(), after.memory, key)
+    np.testing.assert_allclose(second[10], 0.4 * moved / np.linalg.norm(moved), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_at_any_size_each_weight_is_in_one_direction_and_projection_is_the_transpose(
+    configure, seed
+):
+    rng = np.random.default_rng(seed)
+    size, share = int(rng.integers(1, 900)), float(rng.uniform(0.01, 1))
+    subspace = Subspace(configure("AirDelta", {"delta.subspace": share}))
+    model, slopes = np.float32(rng.normal(size=size)), np.float32(rng.normal(size=(2, size)))
+    history = np.float32(rng.normal(size=subspace.init(2, size).history.shape))
+    basis = subspace.basis(tf.constant(model), tf.constant(history), streams.root(seed))
+    dense = basis.change(tf.eye(basis.random_count + len(history))).numpy()
+    random = dense[: basis.random_count]
+    assert 0.9 * share * size - 1 <= len(dense) <= max(1, round(share * size))
+    assert ((random != 0).sum(0) == 1).all() and random.any(1).mean() > 0.9
+    np.testing.assert_allclose(np.linalg.norm(random[random.any(1)], axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(basis.project(tf.constant(slopes)), slopes @ dense.T, atol=1e-4)
 
 
 def test_it_finds_the_optimum_at_any_scale(configure):
@@ -74,10 +103,8 @@ def test_it_finds_the_optimum_at_any_scale(configure):
 
 def test_under_a_noisy_broadcast_the_directions_do_not_depend_on_the_model(configure):
     settings = configure("AirDelta", KEYS | {"radio.downlink": "analog"})
-    history = Subspace(settings).init(SIZE)
-    one, other = (
-        matrix(settings, model, history, streams.root(0)) for model in (START, TARGETS[0])
-    )
+    memory = Subspace(settings).init(AGENTS, SIZE)
+    one, other = (matrix(settings, model, memory, streams.root(0)) for model in (START, TARGETS[0]))
     np.testing.assert_array_equal(one, other)
 
 
