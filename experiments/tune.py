@@ -23,7 +23,7 @@ SCHEMES = (
 )
 """Ours, every published scheme, and no federation. `FedAvg-Q` may choose FedAvg's 32 bits."""
 
-SEARCHES = {"navigation": (30, "0:16"), "cartpole": (24, "0:8"), "fashion-mnist": (14, "0:2")}
+SEARCHES = {"navigation": (30, "0:16"), "cartpole": (20, "0:8"), "fashion-mnist": (12, "0:1")}
 """Trials for each scheme, and the seeds of each trial."""
 
 FIRST_SHARES = {"navigation": 0.15, "cartpole": 0.15, "fashion-mnist": 0.02}

@@ -32,7 +32,7 @@ def test_dips_cost_more_and_a_miss_costs_most_however_little_it_spent():
         for scores in ([1] * 15, [1] * 14 + [0], [0.81] * 5, [0.45] * 5)
     )
     assert dipping - steady == pytest.approx(math.log(1.5))
-    assert (near, far) == pytest.approx((MISSED + 0.1, MISSED + 0.5))
+    assert (near, far) == pytest.approx((MISSED + 1.1, MISSED + 1.5))
 
 
 def test_a_narrower_band_keeps_the_total_power():
