@@ -72,6 +72,9 @@ def _start(name: str, label: str, learning: dict[str, Any]) -> dict[str, Any]:
         start["delta.server_rate"] = one_step
     if preset["algorithm"] in ("gradient", "lazy"):
         start["learning.rate"] = one_step
+    if preset["algorithm"] == "lazy":
+        # The default suits the noise of five episodes. Here it would skip nearly every upload.
+        start["lazy.allowance"] = 0.01
     return start
 
 

@@ -35,6 +35,32 @@ def test_dips_cost_more_and_a_miss_costs_most_however_little_it_spent():
     assert (near, far) == pytest.approx((MISSED + 1.1, MISSED + 1.5))
 
 
+def test_one_miss_in_four_counts_as_eight_times_the_cost_and_two_as_no_result():
+    holding, missing = run([0] + [1] * 5), run([0] * 6)
+    one, two = (
+        judge({}, [holding] * (4 - misses) + [missing] * misses, "reward", 0.9, "cost").loss
+        for misses in (1, 2)
+    )
+    assert one == pytest.approx(np.log([10, 10, 10, 80]).mean())
+    assert two > MISSED
+
+
+def test_a_scheme_that_cannot_use_reciprocity_gets_the_rest_of_the_lean_format():
+    (scheme,) = schemes("FedAvg-PC", **{"csi.kind": "pilots"})
+    search = Search(scheme, space.usual_space(scheme, [scheme]))
+    lean = search.propose([Trial(search.propose([]), 9, 1, 1)])
+    assert (lean["radio.subcarriers"], lean["csi.acquisition"]) == (12, "feedback")
+
+
+def test_a_share_that_is_far_too_large_is_found_within_a_dozen_trials():
+    (scheme,) = schemes("TopK-EF")
+    search, trials = Search(scheme, space.usual_space(scheme, [scheme])), []
+    for _ in range(12):
+        chosen = search.propose(trials)
+        trials.append(Trial(chosen, abs(math.log(chosen["compression.share"] / 0.006)), 1, 1))
+    assert best(trials).loss < math.log(1.5)
+
+
 def test_a_narrower_band_keeps_the_total_power():
     (scheme,) = schemes("COTAF")
     assert space.with_choices(scheme, {"radio.subcarriers": 27}).radio.snr_db == 30
