@@ -12,6 +12,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     OURS: {},
     "Random directions only": {"delta.known_directions": 0},
     "No weighting by magnitude": {"delta.magnitude_exponent": 0},
+    "Adam starts afresh in each round": {"learning.reset_optimizer": True},
     "The whole model": {"delta.subspace": "all"},
     "One real a symbol": {"analog.reals_per_symbol": 1},
     "CSI by feedback": {"csi.acquisition": "feedback"},
@@ -42,15 +43,17 @@ def long_runs(job: Job) -> None:
 
 
 def other_tasks(job: Job) -> None:
-    """The plain presets, with the step sizes at which the manual runs these tasks."""
+    """The presets in one slot format, with the step sizes at which the manual runs these tasks."""
     tasks: dict[str, dict[str, Any]] = {
-        "Least squares": {"task.kind": "least_squares"},
-        "Skewed digits": digits() | {"task.split": "dirichlet", "learning.rate": 0.1},
+        "Least squares": {"task.kind": "least_squares", "budget.rounds": 1000},
+        "Skewed digits": digits()
+        | {"task.split": "dirichlet", "learning.rate": 0.1, "budget.rounds": 150},
     }
+    alike = {"analog.repetitions": 1, "analog.reals_per_symbol": 2, "radio.downlink": "error_free"}
     tables = []
     for index, (name, keys) in enumerate(list(tasks.items())[: 1 if job.quick else None]):
-        schemes, settings = [OURS, "COTAF", "A-RLADMM"], keys | {"budget.rounds": 150}
-        results = job.run(f"airdelta_task_{index}", schemes=schemes, set=settings)
+        schemes = [OURS, "COTAF", "A-RLADMM"]
+        results = job.run(f"airdelta_task_{index}", schemes=schemes, set=keys | alike)
         tables.append(results.summary().assign(task=name))
     job.save("airdelta", None, {"other_tasks": pd.concat(tables)})
 

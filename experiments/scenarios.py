@@ -1,6 +1,7 @@
 """The benchmark's tables: every scheme of each scenario as it was tuned, on unseen seeds."""
 
 import functools
+from typing import Any
 
 from job import Job, main
 from ratios import against
@@ -12,6 +13,18 @@ SEEDS = {"navigation": 32, "cartpole": 32, "fashion-mnist": 8}
 COST = "total_resource_elements"
 _DRAWN = 6
 """The cheapest so many schemes are in the figure."""
+_CLOSEST = "TopK-EF"
+_UNTRIED: dict[str, dict[str, Any]] = {
+    "As tuned": {},
+    "1 bit": {"digital.bits": 1},
+    "4 bits": {"digital.bits": 4},
+    "24 subcarriers": {"radio.subcarriers": 24},
+    "Outage below 3 bits": {"digital.outage_rate": 3.0},
+    **{
+        f"Plain steps of {r}": {"learning.optimizer": "sgd", "learning.rate": r}
+        for r in (0.03, 0.1)
+    },
+}
 
 
 def scenario(name: str, job: Job) -> None:
@@ -29,5 +42,19 @@ def scenario(name: str, job: Job) -> None:
     job.save(f"scenario_{name}", phy_fl.Results(shown).plot(COST), {"summary": table})
 
 
+def other_choices(job: Job) -> None:
+    """The closest rival on navigation, with each of the choices that its search did not try."""
+    changes = dict(list(_UNTRIED.items())[: 1 if job.quick else None])
+    schemes = {label: {"preset": _CLOSEST} | change for label, change in changes.items()}
+    results = job.run(
+        "scenario_choices",
+        SEEDS["navigation"],
+        scenario="navigation",
+        schemes=schemes,
+        set={"budget.rounds": 24},
+    )
+    job.save("scenario", None, {"other_choices": results.summary()})
+
+
 if __name__ == "__main__":
-    main(*(functools.partial(scenario, name) for name in SEEDS))
+    main(*(functools.partial(scenario, name) for name in SEEDS), other_choices)

@@ -40,7 +40,11 @@ class State(NamedTuple):
 
 
 class Admm:
-    """A-RLADMM, D-RLADMM and A-FADMM."""
+    """Consensus ADMM: A-RLADMM on the analog link, and D-RLADMM on a digital one.
+
+    Each agent trains a model of its own, which a penalty and a dual variable pull towards the
+    global model. The server sets that to the weighted mean of the agents' models and duals.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._admm, self._agents = settings.admm, settings.task.agents

@@ -34,14 +34,20 @@ class Descent:
         return scheduled_rate(self._learning, local_work.current().round_index)
 
     def init(self, models: tf.Tensor) -> Any:
-        """The optimiser's memory, to be kept in an algorithm's state."""
+        """The optimiser's memory for `models` of this shape, to be kept in an algorithm's state."""
         zeros = tf.zeros_like(models)
         if self._learning.optimizer == "sgd":
             return () if self._learning.momentum is None else zeros
         return Moments(zeros[..., :1], zeros, zeros)
 
     def step(self, models: tf.Tensor, memory: Any, slope: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        """The models and memory after one step."""
+        """The models and memory after one step.
+
+        Args:
+            models: Each agent's ``[agents, d]``, or the server's ``[d]``.
+            memory: What `init` or the last step gave for them.
+            slope: The gradient of the loss at the `models`, shaped like them.
+        """
         learning = self._learning
         decay, decoupled = learning.weight_decay, learning.optimizer == "adamw"
         if decay is not None and not decoupled:
@@ -61,7 +67,15 @@ class Descent:
         key: streams.Key,
         movable: tf.Tensor | bool = True,
     ) -> tuple[tf.Tensor, Any]:
-        """The models and memory after a round's local steps of the `movable` elements."""
+        """The models and memory after a round's local steps.
+
+        Args:
+            models: Where each agent starts, ``[agents, d]``.
+            memory: What `init` or the last call gave for them.
+            gradient: Called at each step with the models and a key of that step's own.
+            key: The round's key, from which the steps' keys are derived.
+            movable: Which elements are trained, boolean ``[d]``. The others keep their values.
+        """
         learning, start, steps = self._learning, models, local_work.current().steps
         if learning.reset_optimizer:
             memory = tf.nest.map_structure(tf.zeros_like, memory)

@@ -77,16 +77,12 @@ class Subspace:
         self._delta, self._decay = settings.delta, settings.learning.weight_decay
         self._share = float(settings.delta.subspace)
         self._exact = settings.radio.downlink == "error_free"
-        # A direction spreads a step over many weights, each of which should move as far as usual.
-        rate = settings.learning.rate * self._share**-0.5
-        # Weight decay pulls on the weights, and would be wrong on the coefficients.
-        learning = settings.learning.model_copy(update={"rate": rate, "weight_decay": None})
-        self._descent = Descent(settings.model_copy(update={"learning": learning}))
+        self._settings = settings
 
     def init(self, agents: int, size: int) -> Memory:
         blocks, directions, known = self._counts(size)
         coefficients = tf.zeros([agents, blocks * directions + known])
-        return Memory(tf.zeros([known, size]), self._descent.init(coefficients))
+        return Memory(tf.zeros([known, size]), self._descent(size).init(coefficients))
 
     def step(
         self,
@@ -110,7 +106,8 @@ class Subspace:
 
         start = tf.zeros([heard.shape[0], basis.random_count + basis.known.shape[0]])
         # A direction keeps its weights but not their signs, so no momentum carries over.
-        trained, optimizer = self._descent.solve(start, at_rest(optimizer), slope, key)
+        descent = self._descent(shared.shape[0])
+        trained, optimizer = descent.solve(start, at_rest(optimizer), slope, key)
         mean = air.upload(trained).mean
         step = basis.change(mean[None])[0]
         air.measure(basis.change(trained), step)
@@ -131,6 +128,13 @@ class Subspace:
         random = _unit(_in_blocks(factors[None], blocks, directions)[0], 1)
         known = _KNOWN_NORM * _unit(history, 1)
         return Basis(streams.materialised(random), streams.materialised(known))
+
+    def _descent(self, size: int) -> Descent:
+        # A direction spreads a step over many weights, each of which should move as far as usual.
+        rate = self._settings.learning.rate * max(self._share, 1 / size) ** -0.5
+        # Weight decay pulls on the weights, and would be wrong on the coefficients.
+        learning = self._settings.learning.model_copy(update={"rate": rate, "weight_decay": None})
+        return Descent(self._settings.model_copy(update={"learning": learning}))
 
     def _counts(self, size: int) -> tuple[int, int, int]:
         """The blocks, the random directions in each, and the known ones: at most a quarter."""

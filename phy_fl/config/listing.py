@@ -12,15 +12,15 @@ from phy_fl.settings.run import Settings
 from phy_fl.settings.study import StudySettings
 
 OTHER_WORDS = {
-    "quantisation": ("quantization", "quantize", "QSGD"),
+    "quantis": ("quantization", "quantize", "QSGD"),
     "frequency offset": ("CFO",),
-    "optimiser": ("optimizer",),
+    "optimis": ("optimizer",),
     "step size": ("learning rate",),
-    "normalised": ("normalized",),
-    "neighbours": ("neighbors",),
+    "normalis": ("normalized",),
+    "neighbour": ("neighbors",),
     "agents": ("devices", "clients"),
 }
-"""What else a reader may call a thing that the descriptions mention."""
+"""What else a reader may call a thing that the descriptions mention, by its stem."""
 
 
 class Described(NamedTuple):
@@ -36,7 +36,7 @@ class Described(NamedTuple):
     @property
     def other_words(self) -> list[str]:
         text = f"{self.key.replace('_', ' ')} {self.description}".lower()
-        return [word for term, words in OTHER_WORDS.items() if term[:7] in text for word in words]
+        return [word for term, words in OTHER_WORDS.items() if term in text for word in words]
 
 
 def described() -> Iterator[Described]:

@@ -142,9 +142,11 @@ class Air:
         """Send each agent's vector to the server, through the run's stages.
 
         Args:
-            values: ``[agents, size]``. The server is meant to get the senders' plain mean.
-            offsets: ``[agents, size]``, added after weighting. With these, the server is meant to
-                get ``sum(w * values + offsets) / sum(w)``.
+            values: ``[agents, size]``. The server gets ``sum(w * values) / sum(w)`` over the
+                senders, plus noise, where ``w`` is `weights`. On an analog link ``w`` depends on
+                the channel and the precoding, so this is a weighted mean and not the plain one.
+            offsets: ``[agents, size]``, added after weighting. With these, the server gets
+                ``sum(w * values + offsets) / sum(w)``.
             senders: Who sends, boolean ``[agents]``; by default all. The others count as skips.
             when: If false, nothing is sent or counted.
         """

@@ -33,6 +33,7 @@ LEADING = (
 )
 """Every table begins with these. The swept keys follow, and then all other columns."""
 
+_LESS_IS_BETTER = ("loss", "nmse", "mse", "error", "leakage", "leakage_worst", "epsilon")
 _LABELS = ("scheme", "seed", "diverged")
 
 
@@ -44,6 +45,11 @@ def measures(columns: Sequence[str] | pd.Index) -> list[str]:
     """The scores and whatever the rounds logged: all numbers that are not cumulative counts."""
     others = {*_LABELS, *COSTS, *COUNTS, *swept_keys(columns)}
     return [name for name in columns if name not in others]
+
+
+def is_score(name: str, columns: Sequence[str] | pd.Index) -> bool:
+    """Whether more can be better in a column, which is taken on trust for one of the user's."""
+    return name in measures(columns) and not name.endswith(_LESS_IS_BETTER)
 
 
 def main_score(rounds: pd.DataFrame) -> str:

@@ -53,9 +53,12 @@ def summary_panel(axes: Axes, summary: pd.DataFrame, x: str, y: str) -> None:
     values = summary[x]
     numeric = values.dtype.kind in "iuf"
     styles = _styles(summary["scheme"].unique().tolist())
+    is_cost = y.endswith(("_to_target", "_to_hold"))
+    logarithmic = is_cost and summary[y].between(0, np.inf, "neither").any()
     for name, line in _split(summary, ["scheme"]):
         line = line.sort_values(x) if numeric else line.assign(**{x: line[x].map(str).map(plain)})
-        _bars(axes, line, x, y, plain(name), styles[name])
+        free = logarithmic and (line[y] == 0).all()
+        _bars(axes, line, x, y, plain(name) + " (spends nothing)" * bool(free), styles[name])
     if np.isposinf(summary[y]).any():
         axes.plot(
             [], [], " ", label=f"Top edge: not {'held' if y.endswith('_hold') else 'reached'}"
@@ -65,7 +68,7 @@ def summary_panel(axes: Axes, summary: pd.DataFrame, x: str, y: str) -> None:
     if numeric and values.nunique() <= 8:
         axes.set_xticks(values.unique(), [f"{value:g}" for value in values.unique()])
         axes.set_xticks([], minor=True)
-    if y.endswith(("_to_target", "_to_hold")) and summary[y].between(0, np.inf, "neither").any():
+    if logarithmic:
         axes.set_yscale("log")
     axes.set(xlabel=axis_label(x), ylabel=axis_label(y))
 
@@ -177,8 +180,7 @@ def _bars(axes: Axes, line: pd.DataFrame, x: str, y: str, label: str, index: int
         axes.vlines(places, low, high, color=style["color"], linewidth=0.7)
         # An interval with no upper end: too many seeds missed the target.
         unbounded = np.isinf(high) & np.isfinite(line[y])
-        for place, start, middle in zip(
-            line[x][unbounded], low[unbounded], line[y][unbounded], strict=True
-        ):
+        for place, start in zip(line[x][unbounded], low[unbounded], strict=True):
             arrow = {"arrowstyle": "->", "color": style["color"], "linewidth": 0.7}
-            axes.annotate("", (place, 2 * middle), (place, start), arrowprops=arrow)
+            to_top = ("data", "axes fraction")
+            axes.annotate("", (place, 1), (place, start), to_top, "data", arrowprops=arrow)

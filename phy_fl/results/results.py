@@ -82,7 +82,8 @@ class Results:
             target: The score whose cost is reported. By default ``evaluation.target``, or else
                 0.9 for an accuracy or a normalised reward.
             within: Smaller budgets to judge the runs by, such as ``{"channel_uses": 216_000}``.
-            score: The column that the target refers to. By default `main_score`.
+            score: The column that the target refers to, in which more must be better. By default
+                `main_score`.
         """
         rounds, main = self.rounds, self.main_score
         for cost, most in (within or {}).items():
@@ -90,6 +91,11 @@ class Results:
                 raise InputError(f"within cannot hold {cost} = {most}. Allowed: at least 0.")
             rounds = rounds[rounds[self._cost(cost)] <= most]
         score = self._column(score or main)
+        if not columns.is_score(score, rounds.columns):
+            raise InputError(
+                f"score cannot be {score}: a target is met from below, so more must be better. "
+                "For a loss, choose reward, which is minus the loss."
+            )
         if target is not None and not target <= (1 if score in UNIT_SCALE else np.inf):
             raise InputError(
                 f"target cannot be {target}, as it refers to {score}, which is at most 1. For "
@@ -120,7 +126,7 @@ class Results:
         self, cost: str | None = None, target: float | None = None, score: str | None = None
     ) -> str:
         """`table` as a LaTeX ``tabular``, for a document that uses the package booktabs."""
-        return table.to_latex(self.table(cost, target, score))
+        return table.to_latex(self.table(cost, target, score), score or self.main_score)
 
     def text(
         self, cost: str | None = None, target: float | None = None, score: str | None = None
@@ -211,7 +217,10 @@ class Results:
         write_rounds(folder, self.rounds)
         summary = self.summary()
         write_table(folder / "summary.csv", summary)
-        write_text(folder / "summary.tex", table.to_latex(self._readable(summary, None, None)))
+        write_text(
+            folder / "summary.tex",
+            table.to_latex(self._readable(summary, None, None), self.main_score),
+        )
         drawn = _save_plots(self, folder, None, None)
         if before != _digest(folder / "rounds.csv"):
             self._renew_plots(folder, drawn)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phy_fl.results.columns import COSTS, SCORES, measures
+from phy_fl.results.columns import COSTS, COUNTS, SCORES, measures
 from phy_fl.results.statistics import (
     Columns,
     has_diverged,
@@ -18,7 +18,12 @@ HELD_FOR = 5
 
 
 def first_streak(run: Columns, score: str, target: float, length: int) -> int | None:
-    """The row at which `length` evaluations in a row first meet the target, if any."""
+    """The row at which `length` evaluations in a row first meet the target, if any.
+
+    A run that diverges may reach a target, but it holds none.
+    """
+    if length > 1 and has_diverged(run):
+        return None
     met = np.cumsum(np.r_[0, _meets(run, score, target)])
     starts = np.flatnonzero(met[length:] - met[:-length] == length)
     return int(starts[0]) if len(starts) else None
@@ -72,8 +77,8 @@ def summarise(runs: list[Columns], score: str, target: float) -> dict[str, Any]:
         if first is not None
     ]
     row["below_after_hold"] = _share(sum(part.sum() for part in later), sum(map(len, later)))
-    for cost in costs:
-        row[f"final_{cost}"] = np.mean([run[cost][-1] for run in runs])
+    for name in [*costs, *(count for count in COUNTS if count in runs[0])]:
+        row[f"final_{name}"] = np.mean([run[name][-1] for run in runs])
 
     uploads, skips, outages = (
         sum(run[name][-1] for run in runs if name in run)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
 
+from phy_fl.results.columns import swept_keys
 from phy_fl.results.labels import axis_label, in_sentence
 from phy_fl.results.summary import HELD_FOR
 
@@ -16,10 +18,10 @@ def readable(summary: pd.DataFrame, swept: Sequence[str], score: str, cost: str)
     """For each scheme, as text: its rounds, its final score, and what the target cost."""
     rows: list[Any] = summary.to_dict("records")
     name = "Total REs" if cost == "total_resource_elements" else axis_label(cost)
-    final = "accuracy" if score == "accuracy" else "reward"
+    final = {"accuracy": "accuracy", "reward_normalized": "reward"}.get(score, score)
     columns = {
         "Scheme": [row["scheme"] for row in rows],
-        **{key: [str(row[key]) for row in rows] for key in swept},
+        **{key: [_value(row[key]) for row in rows] for key in swept},
         "Rounds": [f"{row['final_round']:,.0f}" for row in rows],
         f"Final {final}": [
             _estimate(row, f"final_{score}", ".3f" if score == "accuracy" else ".2f")
@@ -55,23 +57,39 @@ def closing_text(table: pd.DataFrame, differences: pd.DataFrame, score: str) -> 
         lines.append(f"... and {len(table) - MAX_ROWS:,} more rows in the summary.")
     if len(differences.columns) > 1:
         lines += ["", "The schemes differ in more than their method:", *_aligned(differences)]
-    lines.append(
-        f"\nOver seeds: interquartile mean of the {in_sentence(axis_label(score))}, median of the "
-        "cost, [95% interval]."
-    )
-    if "Held" in table:
-        lines.append(f"A target is held from the first of {HELD_FOR} evaluations in a row at it.")
-    else:
+    lines += ["", *_notes(table, score)]
+    if "Held" not in table:
         lines.append("Set evaluation.target to see what a given reward costs.")
     return "\n".join(lines)
 
 
-def to_latex(table: pd.DataFrame) -> str:
-    """A ``tabular`` with the rules of the package booktabs."""
-    styled = table.style.hide(axis="index").format(escape="latex")
-    return styled.format_index(escape="latex", axis=1).to_latex(
+def to_latex(table: pd.DataFrame, score: str) -> str:
+    """A ``tabular`` with the rules of the package booktabs, and notes for its caption."""
+    headings = {key: axis_label(key) for key in swept_keys(table.columns)}
+    if score == "reward_normalized":
+        headings["Final reward"] = axis_label(f"final_{score}")
+    styled = table.rename(columns=headings).style.hide(axis="index").format(_as_latex)
+    tabular = styled.format_index(_as_latex, axis=1).to_latex(
         hrules=True, column_format="l" + "r" * (len(table.columns) - 1)
     )
+    return "".join(f"% {' '.join(note.split())}\n" for note in _notes(table, score)) + tabular
+
+
+def _as_latex(text: str) -> str:
+    return unicode_to_latex(text.replace(", inf]", ", ∞]"), unknown_char_warning=False)
+
+
+def _notes(table: pd.DataFrame, score: str) -> list[str]:
+    estimates = (
+        f"Over seeds: interquartile mean of the {in_sentence(axis_label(score))}, median of the "
+        "cost, [95% interval]."
+    )
+    holding = f"A target is held from the first of {HELD_FOR} evaluations in a row at it."
+    return [estimates, holding] if "Held" in table else [estimates]
+
+
+def _value(swept: Any) -> str:
+    return str(swept).removesuffix(".0") if isinstance(swept, float) else str(swept)
 
 
 def _aligned(table: pd.DataFrame) -> list[str]:

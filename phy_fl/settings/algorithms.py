@@ -25,20 +25,28 @@ def _follows_the_model(run: Any) -> bool:
 class Admm(Section):
     """Consensus ADMM."""
 
-    rho: float = setting(0.6, "The paper's rho: weight of the penalty.", gt=0, le=1e4)
+    rho: float = setting(
+        0.6,
+        "Weight of the penalty that pulls an agent's model towards the global one (rho).",
+        gt=0,
+        le=1e4,
+    )
     new_channel: Literal["keep_dual", "two_phase"] = setting(
         "keep_dual",
-        "How to meet a new channel: keep conj(lambda) h, or run Algorithm 1's preliminary phase.",
+        "What agents do when the channel changes: keep the product of their dual variable and the "
+        "channel, or solve for new duals and send them in a second upload.",
         when=lambda run: may_have(run, "link", "fades") and sends_in_full(run),
     )
     line9: Literal["gradient", "printed"] = setting(
         "gradient",
-        "Whether line 9 sets conj(lambda) h to minus the gradient, or solves all of (12).",
+        "Whether the new duals of that second upload cancel the gradient of the loss alone, or "
+        "also that of ADMM's penalty, as line 9 of the paper's algorithm prints it.",
         when=_two_phase,
     )
     line9_gradient: Literal["implied", "fresh"] = setting(
         "implied",
-        "Line 9's gradient: what (12) implies after the last local solve, or a new batch's.",
+        "The gradient behind those new duals: the one that the optimality of the last local "
+        "solution implies, or that of a new batch.",
         when=_two_phase,
     )
 

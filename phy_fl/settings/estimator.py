@@ -67,7 +67,13 @@ class Estimator(Section):
         le=10_000,
         when=lambda run: reinforces(run) and not uses_ppo(run),
     )
-    discount: float = setting(0.99, "The paper's gamma.", gt=0, le=1, when=reinforces)
+    discount: float = setting(
+        0.99,
+        "The factor by which a reward counts less for each step that it lies ahead (gamma).",
+        gt=0,
+        le=1,
+        when=reinforces,
+    )
     clip_norm: float = setting(
         5.0, "Largest norm of an agent's gradient; 0 turns clipping off.", ge=0, when=reinforces
     )

@@ -28,8 +28,18 @@ def check_pairings(run: Any, has: Ask) -> None:
 class Choices(Section):
     """What is learned, by which algorithm, over which link."""
 
-    algorithm: Annotated[Any, names_part("algorithm")] = setting("admm", part_choices("algorithm"))
-    link: Annotated[Any, names_part("link")] = setting("analog", part_choices("link"), when=on_air)
+    algorithm: Annotated[Any, names_part("algorithm")] = setting(
+        "admm",
+        f"{part_choices('algorithm')} admm is consensus ADMM, gradient averages one gradient a "
+        "round, lazy skips those that have hardly changed, delta averages the changes after local "
+        "steps as FedAvg does, and local sends nothing.",
+    )
+    link: Annotated[Any, names_part("link")] = setting(
+        "analog",
+        f"{part_choices('link')} analog sums over the air, digital gives each agent its own "
+        "subcarriers, vote detects a majority's signs by energy, and ideal is exact and free.",
+        when=on_air,
+    )
     options: Options = setting(
         Options(), "A parameter of one of your own parts.", when=lambda run: bool(own_parts(run))
     )

@@ -80,10 +80,18 @@ class Task(Supervised, EnvironmentKeys):
         "relu", "The activation of those layers.", when=reinforces
     )
     arrival_reward: float = setting(
-        3.0, "The paper's eta, paid at each step on the landmark.", gt=0, le=1e4, when=navigates
+        3.0,
+        "The reward for each step that an agent spends on its landmark (eta).",
+        gt=0,
+        le=1e4,
+        when=navigates,
     )
     collision_penalty: float = setting(
-        1.0, "The paper's beta, for sharing a cell.", ge=0, le=1e4, when=navigates
+        1.0,
+        "The penalty for each step in a cell with another agent (beta).",
+        ge=0,
+        le=1e4,
+        when=navigates,
     )
     features: int = setting(20, "Unknowns of the least-squares problem.", ge=1, le=4096, when=fits)
     samples: int = setting(100, "Least-squares rows an agent holds.", ge=1, le=100_000, when=fits)

@@ -73,6 +73,18 @@ def judge(
     return Trial(chosen, float(loss), len(costs), math.exp(np.mean(costs)) if costs else math.inf)
 
 
+def ended_too_soon(
+    runs: Sequence[Columns], score: str, target: float, cost: str, to_beat: float
+) -> bool:
+    """Whether most runs reached the target for less than `to_beat`, too late to hold it."""
+    firsts = [first_streak(run, score, target, 1) for run in runs]
+    hopeful = [
+        first is not None and run[cost][first] <= to_beat and first + HELD_FOR > len(run[cost])
+        for run, first in zip(runs, firsts, strict=True)
+    ]
+    return 2 * sum(hopeful) > len(runs)
+
+
 @dataclass(frozen=True)
 class Search:
     """A scheme as it was given, and what may be changed in it.
@@ -98,11 +110,12 @@ class Search:
         draws = (self._draw(trials, attempt) for attempt in range(_MOST_DRAWS))
         first = [self._leaner(trials), self._further(trials)]
         for chosen in itertools.chain(first, self._probes(trials), draws):
-            if self._allowed(chosen) and self.settings(chosen) not in tried:
+            if self.allows(chosen) and self.settings(chosen) not in tried:
                 return chosen
         return best(trials).chosen
 
-    def _allowed(self, chosen: dict[str, Any]) -> bool:
+    def allows(self, chosen: dict[str, Any]) -> bool:
+        """Whether the choices go together, and the budget pays for a round of them."""
         try:
             require_one_round(self.settings(chosen), "a trial")
         except InputError:
@@ -118,7 +131,7 @@ class Search:
         chosen = last.chosen
         if all(last.held > trial.held for trial in earlier):
             for key, value in leanest(self.space).items():
-                if self._allowed(leaner := chosen | {key: value}):
+                if self.allows(leaner := chosen | {key: value}):
                     chosen = leaner
         return chosen
 
@@ -138,7 +151,7 @@ class Search:
         """The best trial with a main key doubled or halved, where no trial has been near that."""
         kept = best(trials).chosen
         effective = in_effect(self.settings(kept))
-        for key in _MAIN_KEYS:
+        for key in [*(key for key in kept if key.startswith("options.")), *_MAIN_KEYS]:
             if key not in effective or not isinstance(self.space.get(key), FloatDistribution):
                 continue
             seen = [trial.chosen[key] for trial in trials]
@@ -175,7 +188,7 @@ class Search:
             # The first of them, such as how much is sent, matters most, and gets every other turn.
             order = [key for other in others[1:] for key in (others[0], other)] or others
             key = order[turn // (3 if reals else 1) % len(order)]
-            return [key, _RATE] if key == "learning.optimizer" else [key]
+            return [key, _RATE] if key == "learning.optimizer" and _RATE in keys else [key]
         odds = np.array([3.0 if key == _RATE else 1.0 for key in reals])
         count = min(2, len(reals))
         return (

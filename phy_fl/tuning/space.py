@@ -45,7 +45,10 @@ def _among(*choices: Any) -> CategoricalDistribution:
 
 
 def usual_space(start: Settings, rivals: Sequence[Settings]) -> Space:
-    """The ranges for the scheme `start`. Its band may be as wide as that of any of its `rivals`."""
+    """The ranges for the scheme `start`, which they include.
+
+    Its band may be as wide as that of any of its `rivals`.
+    """
     space: Space = {
         "compression.share": FloatDistribution(1e-3, 1, log=True),
         "delta.subspace": FloatDistribution(1e-3, 1, log=True),
@@ -69,7 +72,15 @@ def usual_space(start: Settings, rivals: Sequence[Settings]) -> Space:
         "csi.feedback_bits": _among(4, 8, 16),
     }
     if (widest := max(rival.radio.subcarriers for rival in rivals)) > RESOURCE_BLOCK:
-        space["radio.subcarriers"] = IntDistribution(RESOURCE_BLOCK, widest, log=True)
+        narrowest = min(RESOURCE_BLOCK, start.radio.subcarriers)
+        space["radio.subcarriers"] = IntDistribution(narrowest, widest, log=True)
+    for key, allowed in space.items():
+        given = stored(value_of(start, key))
+        if isinstance(allowed, CategoricalDistribution) and given not in allowed.choices:
+            space[key] = _among(*allowed.choices, given)
+        elif isinstance(allowed, FloatDistribution) and isinstance(given, float) and given > 0:
+            low, high = min(allowed.low, given), max(allowed.high, given)
+            space[key] = FloatDistribution(low, high, log=allowed.log)
     for key in _METHODS:
         if not isinstance(value_of(start, key), float):
             del space[key]

@@ -18,7 +18,7 @@ from phy_fl.config.keys import flatten, in_effect
 from phy_fl.config.plan import Plan, make_plan
 from phy_fl.config.schemes import Schemes
 from phy_fl.config.stored import package_versions, stored_settings, to_toml
-from phy_fl.config.text import Config, Seeds
+from phy_fl.config.text import Config, Seeds, read_config
 from phy_fl.errors import InputError, unknown
 from phy_fl.files import digest, write_text
 from phy_fl.orchestrator.execution import execute
@@ -29,7 +29,7 @@ from phy_fl.results.columns import COSTS
 from phy_fl.settings.run import Settings
 from phy_fl.tuning import space
 from phy_fl.tuning.record import open_record, write_record, write_trials
-from phy_fl.tuning.search import MISSED, Search, Trial, best, judge
+from phy_fl.tuning.search import MISSED, Search, Trial, best, ended_too_soon, judge
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ def tune(
     plan = make_plan(config, schemes, seeds, set, scenario=scenario)
     _check(plan, trials, cost)
     rivals = [variant.settings for variant in plan.variants]
-    if config or scenario:
+    if scenario or {"scheme", "schemes"} & read_config(config).keys():
         rivals += _all_schemes(config, scenario, set)
     searches = _searches(
         plan, rivals, flatten(Settings, set or {}), flatten(Settings, ranges or {})
@@ -215,17 +215,23 @@ def _next_trials(
                     "Set evaluation.target, as this task's reward has no usual target."
                 )
             trials[label] = judge(chosen[label], runs, score, target, _cost(searches[label], cost))
+            if limits[label]:
+                leader = best(done[label])
+                ahead = trials[label].loss < leader.loss
+                if ahead or ended_too_soon(runs, score, target, cost, leader.cost):
+                    promising.append(label)
         return trials
 
-    limits = {label: _first_limit(searches[label], done[label], cost) for label in searches}
-    trials = play(limits)
-    limited = [label for label in searches if limits[label]]
-    if leading := [label for label in limited if trials[label].loss < best(done[label]).loss]:
-        trials |= play({label: {} for label in leading})
-    return trials
+    promising: list[str] = []
+    trials = play(
+        {label: _first_limit(searches[label], chosen[label], done[label], cost) for label in chosen}
+    )
+    return trials | play({label: {} for label in promising}) if promising else trials
 
 
-def _first_limit(search: Search, earlier: Sequence[Trial], cost: str) -> dict[str, float]:
+def _first_limit(
+    search: Search, chosen: dict[str, Any], earlier: Sequence[Trial], cost: str
+) -> dict[str, float]:
     """The smaller budget, once most seeds of a trial have held the target."""
     if not earlier or best(earlier).loss >= MISSED or _cost(search, cost) == "round":
         return {}
@@ -233,7 +239,8 @@ def _first_limit(search: Search, earlier: Sequence[Trial], cost: str) -> dict[st
     if cost not in ("latency_s", "energy_j"):
         enough = round(enough) + 1
     given = search.scheme.budget.limits.get(cost, math.inf)
-    return {f"budget.{cost}": enough} if enough < given else {}
+    limit = {f"budget.{cost}": enough}
+    return limit if enough < given and search.allows(chosen | limit) else {}
 
 
 def _cost(search: Search, cost: str) -> str:

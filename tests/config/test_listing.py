@@ -25,7 +25,7 @@ def test_a_setting_is_listed_with_its_default_unit_and_limits():
     ("word", "key"), [("quantization", "digital.bits"), ("CFO", "waveform.frequency_offset_hz")]
 )
 def test_another_word_for_a_thing_finds_its_setting(word, key):
-    assert key in printed("settings", word)
+    assert key in printed("settings", word) and "cell.carrier_hz" not in printed("settings", word)
 
 
 def test_a_word_that_finds_nothing_gets_a_near_one():

@@ -93,6 +93,12 @@ def test_at_any_size_each_weight_is_in_one_direction_and_projection_is_the_trans
     np.testing.assert_allclose(basis.project(tf.constant(slopes)), slopes @ dense.T, atol=1e-4)
 
 
+def test_shares_below_one_direction_are_all_the_same(configure):
+    one, tiny = (configure("AirDelta", KEYS | {"delta.subspace": s}) for s in (1 / SIZE, 1e-4))
+    ((_, first, _, _),), ((_, second, _, _),) = rounds(one, 1), rounds(tiny, 1)
+    np.testing.assert_array_equal(first.shared, second.shared)
+
+
 def test_it_finds_the_optimum_at_any_scale(configure):
     settings = configure("AirDelta", KEYS | {"link": "ideal", "learning.rate": 0.2})
     for scale in np.float32([1e-4, 1e4]):

@@ -135,6 +135,12 @@ def test_a_damaged_table_is_refused(content, tmp_path):
         phy_fl.load(tmp_path)
 
 
+def test_a_run_that_diverges_has_reached_its_target_but_not_held_it():
+    rounds = run(0, 10 * np.arange(8), [0, 1, 1, 1, 1, 1, 1, np.nan])
+    row = results(rounds.assign(diverged=[False] * 7 + [True])).summary().iloc[0]
+    assert (row["reached"], row["held"], row["channel_uses_to_hold"]) == (1, 0, np.inf)
+
+
 def test_a_target_is_held_from_the_first_of_five_evaluations_in_a_row():
     rewards = [0, 0.95, 0.95, 0.5, 0.9, 0.9, 0.9, 0.9, 0.9, 0.2, 1, 1, 1]
     row = results(run(0, 10 * np.arange(13), rewards)).summary().iloc[0]
@@ -190,8 +196,33 @@ def test_a_seed_with_no_value_is_not_trimmed_away():
 
 def test_the_latex_table_escapes_labels():
     text = results(run(0, [0, 1200], [0, 0.95], r"a_b & 50% \x")).latex()
-    assert r"a\_b \& 50\% \textbackslash x & 1 & 0.95 & 1,200 & 1/1 & not held" in text
-    assert r"\toprule" in text
+    assert r"a\_b \& 50\% {\textbackslash}x & 1 & 0.95 & 1,200 & 1/1 & not held" in text
+    assert r"\toprule" in text and "Final normalised reward" in text
+    assert text.startswith("% Over seeds: interquartile mean of the normalised reward")
+
+
+def test_the_latex_table_is_ascii_with_headings_in_words():
+    runs = [run(seed, [0, 12], [0, seed % 3], "ε<1") for seed in range(5)]
+    text = results(*(one.assign(**{"radio.snr_db": -10.0}) for one in runs)).latex()
+    assert text.isascii() and r"\varepsilon" in text and r"\ensuremath{<}1 & -10 &" in text
+    assert "SNR (dB)" in text and r"\infty" in text
+
+
+@pytest.mark.parametrize("score", ["loss", "aggregation_nmse", "energy_j", "seed"])
+def test_a_target_cannot_refer_to_a_column_in_which_more_is_not_better(score):
+    with pytest.raises(phy_fl.InputError, match=score):
+        results(run(0, [0, 1], [0, 1]).assign(loss=[2, 1])).table(target=0.3, score=score)
+
+
+def test_an_interval_with_no_upper_end_is_drawn_and_a_count_can_be_plotted():
+    runs = [run(seed, [0, 12], [0, seed % 3]).assign(uploads=[0, 6]) for seed in range(5)]
+    swept = results(*(one.assign(**{"radio.snr_db": snr}) for snr in (0, 9) for one in runs))
+    figure = swept.plot("radio.snr_db", "channel_uses_to_target")
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    tips = [arrow.arrow_patch.get_window_extent().y1 for arrow in axes.texts]
+    assert tips == pytest.approx([axes.bbox.y1] * 2, abs=5)
+    assert list(swept.plot("radio.snr_db", "uploads").axes[0].lines[0].get_ydata()) == [6, 6]
 
 
 def test_the_closing_table_shows_unequal_treatment_only_where_there_is_some():

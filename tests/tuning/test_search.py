@@ -9,7 +9,7 @@ from phy_fl import InputError
 from phy_fl.config.keys import in_effect
 from phy_fl.config.plan import make_plan
 from phy_fl.tuning import space
-from phy_fl.tuning.search import MISSED, Search, Trial, best, judge
+from phy_fl.tuning.search import MISSED, Search, Trial, best, ended_too_soon, judge
 
 
 def schemes(*names, **settings):
@@ -59,6 +59,39 @@ def test_a_share_that_is_far_too_large_is_found_within_a_dozen_trials():
         chosen = search.propose(trials)
         trials.append(Trial(chosen, abs(math.log(chosen["compression.share"] / 0.006)), 1, 1))
     assert best(trials).loss < math.log(1.5)
+
+
+def test_runs_that_were_cut_short_at_a_cheap_target_get_their_whole_budget():
+    assert ended_too_soon([run([0, 1, 1, 1])], "reward", 0.9, "cost", to_beat=15)
+    assert not ended_too_soon([run([0, 0, 1, 1])], "reward", 0.9, "cost", to_beat=15)
+    assert not ended_too_soon([run([0, 1, 0, 0, 0, 0])], "reward", 0.9, "cost", to_beat=15)
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        (
+            "FedAvg-Q",
+            {"digital.bits": 5, "digital.outage_rate": 0.5, "delta.server_momentum": 0.95},
+        ),
+        ("COTAF", {"analog.repetitions": 3, "learning.schedule": "step", "radio.subcarriers": 8}),
+        ("BLCD", {"learning.optimizer": "adamw", "compression.share": 1e-4}),
+    ],
+)
+def test_the_first_trial_is_the_scheme_as_it_was_given(name, given):
+    (scheme,) = schemes(name, **given)
+    search = Search(scheme, space.usual_space(scheme, [scheme, *schemes("COTAF")]))
+    assert in_effect(search.settings(search.propose([]))) == in_effect(scheme)
+
+
+def test_any_key_may_be_left_out_of_a_search():
+    (scheme,) = schemes("COTAF")
+    usual = space.usual_space(scheme, [scheme])
+    for keys in (["learning.optimizer"], ["learning.rate"], ["analog.repetitions"]):
+        search, trials = Search(scheme, {key: usual[key] for key in keys}), []
+        for number in range(6):
+            trials.append(Trial(search.propose(trials), number, 1, 1))
+        assert any(trial.chosen != trials[0].chosen for trial in trials)
 
 
 def test_a_narrower_band_keeps_the_total_power():

@@ -43,6 +43,22 @@ def test_an_own_scheme_is_tuned_in_two_sittings_into_a_config_that_runs(tmp_path
         phy_fl.tune(**SEARCH | {"seeds": 1}, out=tmp_path)
 
 
+def test_a_trial_that_costs_more_in_one_round_than_the_best_in_all_does_not_end_the_search():
+    keys = {"task.kind": "least_squares", "task.features": 80, "evaluation.target": 0.3}
+    keys |= {"radio.subcarriers": 12, "learning.optimizer": "sgd", "learning.schedule": "constant"}
+    keys |= {"analog.reals_per_symbol": 1, "budget.rounds": 30}
+    tuned = phy_fl.tune(
+        schemes="COTAF",
+        seeds=0,
+        set=keys,
+        ranges={"analog.repetitions": [1, "slot"]},
+        trials=12,
+        cost="channel_uses",
+        workers=1,
+    )
+    assert set(tuned.trials["analog.repetitions"]) == {1, "slot"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
