@@ -23,7 +23,7 @@ SCHEMES = (
 )
 """Ours, every published scheme, and no federation. `FedAvg-Q` may choose FedAvg's 32 bits."""
 
-SEARCHES = {"navigation": (30, "0:16"), "cartpole": (20, "0:8"), "fashion-mnist": (12, "0:1")}
+SEARCHES = {"navigation": (30, "0:16"), "cartpole": (20, "0:8"), "fashion-mnist": (18, "0:1")}
 """Trials for each scheme, and the seeds of each trial."""
 
 FIRST_SHARES = {"navigation": 0.15, "cartpole": 0.15, "fashion-mnist": 0.02}
@@ -68,6 +68,8 @@ def _start(name: str, label: str, learning: dict[str, Any]) -> dict[str, Any]:
     preset, one_step = PRESETS[label], round(learning["rate"] * learning["local_iterations"] / 4, 4)
     shares = {"compression.share", "delta.subspace"} & preset.keys()
     start: dict[str, Any] = dict.fromkeys(shares, FIRST_SHARES[name])
+    if (name, label) == ("fashion-mnist", "BLCD"):
+        start["compression.share"] = 0.25  # With much less it misses the target within the rounds.
     if preset.get("delta.payload") == "sign":
         start["delta.server_rate"] = one_step
     if preset["algorithm"] in ("gradient", "lazy"):

@@ -25,6 +25,10 @@ MEANT = {
     **dict.fromkeys(("radio.bandwidth_hz", "cell.bandwidth_hz"), _BAND),
     **dict.fromkeys(("radio.tx_power", "cell.tx_power"), _POWER),
     **dict.fromkeys(("radio.frequency_hz", "cell.frequency_hz"), _CARRIER),
+    **dict.fromkeys(
+        ("cfo", "radio.cfo", "radio.cfo_hz", "waveform.cfo", "waveform.cfo_hz"),
+        "The carrier frequency offset is waveform.frequency_offset_hz.",
+    ),
     "radio.radius_m": "The cell's radius is cell.radius_m.",
     "radio.path_loss": "The path-loss model is cell.path_loss.",
     "radio.shadowing_db": "Shadowing is cell.shadowing_db.",
