@@ -41,7 +41,9 @@ def tune(name: str, label: str, quick: bool, workers: int | None) -> None:
     """Search for one scheme, and replace its table in the scenario and its rows in the CSV."""
     path, record = scenario_path(name), HERE / "results" / f"tuning_{name}.csv"
     head, _, tail = path.read_text(encoding="utf-8").partition(_MARK)
-    shared = tomllib.loads(head) | {"schemes": list(dict.fromkeys([*schemes(name), label]))}
+    shared: dict[str, Any] = tomllib.loads(head) | {
+        "schemes": list(dict.fromkeys([*schemes(name), label]))
+    }
     trials, seeds = SEARCHES[name]
     tuned = phy_fl.tune(
         shared | {"scheme": {label: _start(name, label, shared["learning"])}},

@@ -75,8 +75,8 @@ def to_latex(table: pd.DataFrame, score: str) -> str:
     return "".join(f"% {' '.join(note.split())}\n" for note in _notes(table, score)) + tabular
 
 
-def _as_latex(text: str) -> str:
-    return unicode_to_latex(text.replace(", inf]", ", ∞]"), unknown_char_warning=False)
+def _as_latex(text: object) -> str:
+    return unicode_to_latex(str(text).replace(", inf]", ", ∞]"), unknown_char_warning=False)
 
 
 def _notes(table: pd.DataFrame, score: str) -> list[str]:
