@@ -24,7 +24,7 @@ def ablation(job: Job) -> None:
     chosen = list(ABLATIONS)[: 2 if job.quick else None]
     results = job.run(
         "airdelta_parts",
-        SEEDS["navigation"],
+        *SEEDS["navigation"],
         scenario="navigation",
         schemes={label: {"preset": OURS} | ABLATIONS[label] for label in chosen},
         set={"budget.rounds": 25},
@@ -34,7 +34,7 @@ def ablation(job: Job) -> None:
 
 def long_runs(job: Job) -> None:
     tables = [
-        job.run(f"airdelta_{name}", seeds, scenario=name, schemes=OURS, set={"budget.rounds": 250})
+        job.run(f"airdelta_{name}", *seeds, scenario=name, schemes=OURS, set={"budget.rounds": 250})
         .summary()
         .assign(scenario=name)
         for name, seeds in list(SEEDS.items())[: 1 if job.quick else None]

@@ -25,11 +25,13 @@ class Job:
     runs: Path
     results: Path
 
-    def run(self, name: str, seeds: int = 8, **arguments: Any) -> phy_fl.Results:
+    def run(
+        self, name: str, seeds: int = 8, first_seed: int = 100, **arguments: Any
+    ) -> phy_fl.Results:
         """`phy_fl.run` in a folder called `name`, so that nothing is computed twice."""
         if self.quick:
             arguments["set"] = {**arguments.get("set", {}), "budget.rounds": 4}
-        unseen = range(100, 102 if self.quick else 100 + seeds)
+        unseen = range(first_seed, first_seed + (2 if self.quick else seeds))
         return phy_fl.run(seeds=unseen, out=self.runs / name, progress=True, **arguments)
 
     def defaults(self, *schemes: str) -> pd.DataFrame:

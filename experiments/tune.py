@@ -1,6 +1,7 @@
 """Tunes every scheme of a scenario alike, and writes the winners into the scenario's file.
 
-The search starts from each preset under the scenario's shared tables, never from earlier winners.
+The first stage starts from each preset under the scenario's shared tables. In the second, the
+cheapest schemes go on from their winners on other seeds, once as they are and once with plain steps.
 """
 
 import argparse
@@ -29,6 +30,14 @@ SEARCHES = {"navigation": (30, "0:16"), "cartpole": (20, "0:8"), "fashion-mnist"
 FIRST_SHARES = {"navigation": 0.15, "cartpole": 0.15, "fashion-mnist": 0.02}
 """The share of the model that every scheme which sends only a part starts its search from."""
 
+SECOND_SEARCHES = {"navigation": (10, "16:48"), "cartpole": (10, "8:24")}
+FINALISTS = 5
+SECOND_STARTS: dict[str, dict[str, Any]] = {
+    "winner": {},
+    "plain steps": {"learning.optimizer": "sgd", "learning.rate": 0.1},
+}
+"""The other optimiser needs another step size, which a search seldom hits in one trial."""
+
 _MARK = "# The tables below are written by experiments/tune.py.\n"
 
 
@@ -37,14 +46,8 @@ def schemes(name: str) -> list[str]:
     return [label for label in SCHEMES if label != "eps-greedy" or name == "navigation"]
 
 
-def tune(name: str, label: str, quick: bool, workers: int | None) -> None:
-    """Search for one scheme, and replace its table in the scenario and its rows in the CSV."""
-    path, record = scenario_path(name), HERE / "results" / f"tuning_{name}.csv"
-    head, _, tail = path.read_text(encoding="utf-8").partition(_MARK)
-    shared: dict[str, Any] = tomllib.loads(head) | {
-        "schemes": list(dict.fromkeys([*schemes(name), label]))
-    }
-    trials, seeds = SEARCHES[name]
+def first_stage(name: str, label: str, quick: bool, workers: int | None) -> None:
+    shared, (trials, seeds) = _shared(name, label), SEARCHES[name]
     tuned = phy_fl.tune(
         shared | {"scheme": {label: _start(name, label, shared["learning"])}},
         schemes=label,
@@ -55,14 +58,51 @@ def tune(name: str, label: str, quick: bool, workers: int | None) -> None:
         out=None if quick else HERE / "runs" / f"tune_{name}" / label,
     )
     print(name, tuned, sep="\n", flush=True)
+    if not quick:
+        _store(name, label, tuned.config, tuned.trials, f"tuning_{name}.csv")
+
+
+def finalists(name: str) -> list[str]:
+    """Those of the first stage with the least loss, of the schemes that use the radio."""
+    trials = pd.read_csv(HERE / "results" / f"tuning_{name}.csv").query("scheme != 'local-only'")
+    return list(trials.groupby("scheme")["loss"].min().nsmallest(FINALISTS).index)
+
+
+def second_stage(name: str, label: str, workers: int | None) -> None:
+    """Go on from the scheme's table in the scenario, where the first stage left its winner."""
+    trials, seeds = SECOND_SEARCHES[name]
+    searches = {
+        start: phy_fl.tune(
+            scenario=name,
+            schemes={label: changes},
+            seeds=seeds,
+            trials=trials,
+            workers=workers,
+            out=HERE / "runs" / f"tune_{name}" / f"{label}, from {start}",
+        )
+        for start, changes in SECOND_STARTS.items()
+    }
+    better = min(searches.values(), key=lambda tuned: tuned.trials["loss"].min())
+    print(name, better, sep="\n", flush=True)
+    rows = pd.concat(tuned.trials.assign(start=start) for start, tuned in searches.items())
+    _store(name, label, better.config, rows, f"tuning_{name}_second.csv")
+
+
+def _shared(name: str, label: str) -> dict[str, Any]:
+    head = scenario_path(name).read_text(encoding="utf-8").partition(_MARK)[0]
+    return tomllib.loads(head) | {"schemes": list(dict.fromkeys([*schemes(name), label]))}
+
+
+def _store(name: str, label: str, config: dict[str, Any], trials: pd.DataFrame, file: str) -> None:
+    """Replace a scheme's table in the scenario, and its rows in a CSV."""
+    path, record = scenario_path(name), HERE / "results" / file
+    table = _table(label, _shared(name, label), config)
+    head, _, tail = path.read_text(encoding="utf-8").partition(_MARK)
     tables = dict(zip(tomllib.loads(tail).get("scheme", {}), tail.split("\n\n"), strict=False))
-    tables[label] = _table(label, shared, tuned.config)
-    if quick:
-        return
-    text = "\n\n".join(tables[each].strip() for each in tables)
+    text = "\n\n".join(each.strip() for each in (tables | {label: table}).values())
     path.write_text(f"{head.rstrip()}\n\n{_MARK}{text}\n", "utf-8")
     others = [pd.read_csv(record).query("scheme != @label")] if record.exists() else []
-    pd.concat([*others, tuned.trials]).to_csv(record, index=False, float_format="%.6g")
+    pd.concat([*others, trials]).to_csv(record, index=False, float_format="%.6g")
 
 
 def _start(name: str, label: str, learning: dict[str, Any]) -> dict[str, Any]:
@@ -106,4 +146,8 @@ if __name__ == "__main__":
     given = parser.parse_args()
     for scenario in given.scenarios[: 1 if given.quick else None]:
         for scheme in (given.scheme or schemes(scenario))[: 1 if given.quick else None]:
-            tune(scenario, scheme, given.quick, given.workers)
+            first_stage(scenario, scheme, given.quick, given.workers)
+        if scenario in SECOND_SEARCHES and not given.quick:
+            for scheme in finalists(scenario):
+                if scheme in (given.scheme or SCHEMES):
+                    second_stage(scenario, scheme, given.workers)
