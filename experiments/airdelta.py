@@ -6,7 +6,7 @@ import pandas as pd
 from digits import task as digits
 from job import Job, main
 from ratios import against
-from scenarios import OURS, SEEDS
+from scenarios import FIRST_SEED, OURS, SEEDS
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     OURS: {},
@@ -24,7 +24,8 @@ def ablation(job: Job) -> None:
     chosen = list(ABLATIONS)[: 2 if job.quick else None]
     results = job.run(
         "airdelta_parts",
-        *SEEDS["navigation"],
+        SEEDS["navigation"],
+        FIRST_SEED,
         scenario="navigation",
         schemes={label: {"preset": OURS} | ABLATIONS[label] for label in chosen},
         set={"budget.rounds": 25},
@@ -34,7 +35,14 @@ def ablation(job: Job) -> None:
 
 def long_runs(job: Job) -> None:
     tables = [
-        job.run(f"airdelta_{name}", *seeds, scenario=name, schemes=OURS, set={"budget.rounds": 250})
+        job.run(
+            f"airdelta_{name}",
+            seeds,
+            FIRST_SEED,
+            scenario=name,
+            schemes=OURS,
+            set={"budget.rounds": 250},
+        )
         .summary()
         .assign(scenario=name)
         for name, seeds in list(SEEDS.items())[: 1 if job.quick else None]

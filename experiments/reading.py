@@ -27,7 +27,7 @@ def reading(job: Job) -> None:
 
 
 def tuned_step(job: Job) -> None:
-    """FRL with the step size that experiments/first_order_grids.py finds, in place of the paper's."""
+    """FRL with the step size that first_order_grids.py finds, in place of the paper's."""
     keys = {"learning.rate": 0.2, "budget.channel_uses": LARGE_BUDGET // 3}
     results = job.run("tuned_step", schemes=["A-FRL", "D-FRL"], set=keys)
     job.save("reading", None, {"tuned_step": results.summary()})

@@ -8,8 +8,8 @@ from ratios import against
 import phy_fl
 
 OURS = "AirDelta"
-SEEDS = {"navigation": (32, 200), "cartpole": (32, 200), "fashion-mnist": (8, 100)}
-"""How many, and the first."""
+SEEDS = {"navigation": 32, "cartpole": 32, "fashion-mnist": 8}
+FIRST_SEED = 200
 COST = "total_resource_elements"
 _DRAWN = 6
 """The cheapest so many schemes are in the figure."""
@@ -19,7 +19,7 @@ def scenario(name: str, job: Job) -> None:
     if job.quick and name != "navigation":
         return
     schemes = [OURS, "COTAF"] if job.quick else None
-    results = job.run(f"scenario_{name}", *SEEDS[name], scenario=name, schemes=schemes)
+    results = job.run(f"scenario_{name}", SEEDS[name], FIRST_SEED, scenario=name, schemes=schemes)
     table = against(OURS, results.rounds, results.summary())
     table["spends"] = table[f"final_{COST}"] > 0
     order = ["spends", f"{COST}_to_hold", f"final_{results.main_score}"]

@@ -1,7 +1,7 @@
 """Tunes every scheme of a scenario alike, and writes the winners into the scenario's file.
 
 The first stage starts from each preset under the scenario's shared tables. In the second, the
-cheapest schemes go on from their winners on other seeds, once as they are and once with plain steps.
+cheapest schemes go on from their winners on other seeds, as they are and with plain steps.
 """
 
 import argparse
@@ -30,7 +30,11 @@ SEARCHES = {"navigation": (30, "0:16"), "cartpole": (20, "0:8"), "fashion-mnist"
 FIRST_SHARES = {"navigation": 0.15, "cartpole": 0.15, "fashion-mnist": 0.02}
 """The share of the model that every scheme which sends only a part starts its search from."""
 
-SECOND_SEARCHES = {"navigation": (10, "16:48"), "cartpole": (10, "8:24")}
+SECOND_SEARCHES = {
+    "navigation": (10, "16:48"),
+    "cartpole": (10, "8:24"),
+    "fashion-mnist": (7, "1:3"),
+}
 FINALISTS = 5
 SECOND_STARTS: dict[str, dict[str, Any]] = {
     "winner": {},
@@ -147,7 +151,7 @@ if __name__ == "__main__":
     for scenario in given.scenarios[: 1 if given.quick else None]:
         for scheme in (given.scheme or schemes(scenario))[: 1 if given.quick else None]:
             first_stage(scenario, scheme, given.quick, given.workers)
-        if scenario in SECOND_SEARCHES and not given.quick:
+        if not given.quick:
             for scheme in finalists(scenario):
                 if scheme in (given.scheme or SCHEMES):
                     second_stage(scenario, scheme, given.workers)
