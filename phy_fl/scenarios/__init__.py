@@ -1,5 +1,6 @@
 """The configs that come with the package: a task, a radio, a target and each scheme's settings."""
 
+import tomllib
 from pathlib import Path
 
 from phy_fl.errors import unknown
@@ -19,5 +20,16 @@ def scenario_path(name: str) -> Path:
 
 
 def scenario_text(name: str) -> str:
-    """The scenario as TOML. Its first line is a comment that says what it is."""
-    return scenario_path(name).read_text(encoding="utf-8")
+    """The scenario as a config. Its first line is a comment that says what it is.
+
+    A config may hold no setting without effect, so one that every scheme replaces is commented out.
+    """
+    text, section, lines = scenario_path(name).read_text(encoding="utf-8"), "", []
+    schemes = tomllib.loads(text).get("scheme", {}).values()
+    for line in text.splitlines():
+        if line.startswith("["):
+            section = line[1:].partition("]")[0]
+        key = line.partition(" = ")[0]
+        replaced = schemes and all(key in scheme.get(section, {}) for scheme in schemes)
+        lines.append(f"# {line}  # for a scheme that you add" if replaced else line)
+    return "\n".join(lines) + "\n"

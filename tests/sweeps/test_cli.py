@@ -38,7 +38,7 @@ def ran(tmp_path_factory):
 def test_a_run_prints_progress_and_its_table_and_nothing_of_tensorflow(ran):
     done, out, _ = ran
     assert re.fullmatch(r"(\d+% of 4 runs after \d+ s\n)+", done.stderr)
-    assert re.search(r"A-RLADMM +-10.0 .* not reached +0/2", done.stdout)
+    assert re.search(r"A-RLADMM +-10 .* not reached +0/2", done.stdout)
     assert out.name in done.stdout
 
 
