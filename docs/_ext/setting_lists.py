@@ -33,11 +33,8 @@ def settings_page() -> Iterator[str]:
         if one.needs:
             notes.append(f"*Needs:* {one.needs}.")
         if one.other_words:
-            yield (
-                "```{index} "
-                + ", ".join(f"{word} ({one.key})" for word in one.other_words)
-                + "\n```"
-            )
+            notes.append(f"*Other terms:* {', '.join(one.other_words)}.")
+            yield "```{index} " + ", ".join(one.other_words) + "\n```"
         yield "```{confval} " + one.key + "\n" + "\\\n".join(notes) + "\n```"
 
 
