@@ -105,8 +105,8 @@ class Subspace:
             return basis.project(found if self._decay is None else found + self._decay * local)
 
         start = tf.zeros([heard.shape[0], basis.random_count + basis.known.shape[0]])
-        # A direction keeps its weights but not their signs, so no momentum carries over.
         descent = self._descent(shared.shape[0])
+        # A direction keeps its weights but not their signs, so no momentum carries over.
         trained, optimizer = descent.solve(start, at_rest(optimizer), slope, key)
         mean = air.upload(trained).mean
         step = basis.change(mean[None])[0]

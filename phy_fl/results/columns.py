@@ -24,6 +24,8 @@ SCORES = ("accuracy", "reward_normalized", "reward_unseen", "reward")
 """Columns in which more is better, and which a diverged run forfeits."""
 
 DEFAULT_TARGET = 0.9
+"""For a score on a unit scale. A bare reward has no default."""
+
 UNIT_SCALE = SCORES[:3]
 """Scores that are at most 1."""
 

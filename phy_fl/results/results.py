@@ -23,8 +23,6 @@ from phy_fl.results.statistics import Columns
 from phy_fl.results.style import save_figure
 from phy_fl.results.summary import summarise
 
-"""For a score on a unit scale. A bare reward has no default."""
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
@@ -101,9 +99,9 @@ class Results:
                 f"target cannot be {target}, as it refers to {score}, which is at most 1. For "
                 'the bare reward, choose the score "reward".'
             )
+        config = self.config if score == main else {}  # Its target is for the main score.
         rows = []
         for label, runs in statistics.variants(rounds, self.swept):
-            config = self.config if score == main else {}
             aim = conditions.target_of(config, label, score) if target is None else target
             rows.append(label | summarise(runs, score, aim))
         return pd.DataFrame(rows)
